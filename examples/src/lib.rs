@@ -1,0 +1,1 @@
+//! Short jobs as a user of flott would write them.

@@ -1,0 +1,1 @@
+//! flott runs stream jobs.

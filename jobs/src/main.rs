@@ -1,0 +1,3 @@
+//! The `flott` command.
+
+fn main() {}

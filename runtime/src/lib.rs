@@ -1,0 +1,1 @@
+//! The flott runtime.

@@ -1,0 +1,1 @@
+//! The end-to-end tests, in one binary so that they link once.
