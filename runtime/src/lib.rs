@@ -1,1 +1,5 @@
 //! The flott runtime.
+
+mod error;
+
+pub use error::{Cause, Error, Result};
