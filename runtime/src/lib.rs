@@ -1,5 +1,8 @@
 //! The flott runtime.
 
+#[allow(dead_code, unused_imports)]
+mod config;
 mod error;
 
+pub use config::{Options, UnitError, parse_duration, parse_size};
 pub use error::{Cause, Error, Result};

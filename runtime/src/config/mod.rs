@@ -1,0 +1,21 @@
+//! How a job is configured.
+//!
+//! [`Options`] is what the user said, on the command line or in code. [`Settings`] is what that comes to
+//! once Flink's keys are merged in and everything is checked; the rest of the runtime reads only that.
+
+mod keys;
+mod options;
+mod properties;
+mod restart;
+mod settings;
+mod topology;
+mod units;
+
+#[cfg(test)]
+mod tests;
+
+pub use options::Options;
+pub(crate) use restart::RestartStrategy;
+pub(crate) use settings::Settings;
+pub(crate) use topology::ClusterSettings;
+pub use units::{UnitError, parse_duration, parse_size};

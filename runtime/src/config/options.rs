@@ -1,0 +1,121 @@
+//! The command-line options that every job has.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::parse_duration;
+
+const HEADING: &str = "Runtime options";
+
+/// Where and how a job runs.
+///
+/// Parse it as a job's whole command line, flatten it into a larger one, or fill it in from
+/// [`Options::default`]. A field that is set wins over `properties`, and those win over the `config` file.
+///
+/// ```
+/// use clap::Parser;
+/// use flott_runtime::Options;
+///
+/// #[derive(Parser)]
+/// struct Arguments {
+///     #[arg(long)]
+///     orders: String,
+///     #[command(flatten)]
+///     runtime: Options,
+/// }
+///
+/// let arguments = Arguments::parse_from(["job", "--orders", "orders.jsonl", "-p", "4"]);
+/// assert_eq!(arguments.runtime.workers, Some(4));
+/// ```
+#[derive(Clone, Default, clap::Parser)]
+#[command(about = None, long_about = None)]
+#[group(skip)]
+#[non_exhaustive]
+pub struct Options {
+    /// Workers in this process; one for each core unless given
+    #[arg(short = 'p', long = "parallelism", value_name = "N", help_heading = HEADING)]
+    pub workers: Option<usize>,
+
+    /// The address of every process of a cluster, in the same order on each host
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', help_heading = HEADING)]
+    pub hosts: Vec<String>,
+
+    /// Which of the hosts this process is, counted from 0
+    #[arg(long, value_name = "INDEX", help_heading = HEADING)]
+    pub process: Option<usize>,
+
+    /// A file with the secret that a cluster's processes share; FLOTT_SECRET can hold it instead
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    pub secret_file: Option<PathBuf>,
+
+    /// The shared secret itself, for options made in code. It has no flag, because other users of a host
+    /// can read command lines.
+    #[arg(skip)]
+    pub secret: Option<String>,
+
+    /// Checkpoint to this folder or s3: URL, and resume from it
+    #[arg(long, value_name = "DIR", help_heading = HEADING)]
+    pub checkpoint_dir: Option<String>,
+
+    /// The time between checkpoints; 1s unless given
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
+    pub checkpoint_interval: Option<Duration>,
+
+    /// Start from this savepoint: a path, or a file: or s3: URL
+    #[arg(long, value_name = "PATH", help_heading = HEADING)]
+    pub from_savepoint: Option<String>,
+
+    /// Drop saved state that no operator of this job owns, instead of refusing to start
+    #[arg(long, help_heading = HEADING)]
+    pub allow_non_restored_state: bool,
+
+    /// Set one of Flink's configuration keys
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_property, help_heading = HEADING)]
+    pub properties: Vec<(String, String)>,
+
+    /// Read keys from Flink's config.yaml, nested or flat
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    pub config: Option<PathBuf>,
+}
+
+impl Options {
+    /// Sets the number of workers in this process, as `-p` does.
+    #[must_use]
+    pub fn with_workers(mut self, workers: usize) -> Self {
+        self.workers = Some(workers);
+        self
+    }
+
+    /// Sets a configuration key, as `-D` does.
+    #[must_use]
+    pub fn with(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.push((key.into(), value.into()));
+        self
+    }
+}
+
+/// Leaves out the secret and the values of `properties`, which may be credentials.
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("workers", &self.workers)
+            .field("hosts", &self.hosts)
+            .field("process", &self.process)
+            .field("secret_file", &self.secret_file)
+            .field("checkpoint_dir", &self.checkpoint_dir)
+            .field("checkpoint_interval", &self.checkpoint_interval)
+            .field("from_savepoint", &self.from_savepoint)
+            .field("allow_non_restored_state", &self.allow_non_restored_state)
+            .field("properties", &self.properties.iter().map(|(key, _)| key).collect::<Vec<_>>())
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}
+
+fn parse_property(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
+        _ => Err("expected KEY=VALUE"),
+    }
+}

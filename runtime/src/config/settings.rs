@@ -1,0 +1,124 @@
+//! What a job's options and configuration keys come to.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::properties::{Properties, boolean, number, positive_duration, text};
+use super::{ClusterSettings, Options, RestartStrategy, keys};
+use crate::{Error, Result};
+
+/// Flink's upper bound for `pipeline.max-parallelism`.
+const MAX_KEY_GROUPS: u16 = 1 << 15;
+
+/// A job's checked settings. It has no `Debug`, which would show credentials.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) job_name: String,
+    /// Workers in this process; every process has as many.
+    pub(crate) workers: usize,
+    /// At least as many as the job has workers.
+    pub(crate) key_groups: u16,
+    /// `None` for a job of one process.
+    pub(crate) cluster: Option<ClusterSettings>,
+    pub(crate) serialize_channels: bool,
+    /// Checkpoints are on if this is set.
+    pub(crate) checkpoint_dir: Option<String>,
+    pub(crate) checkpoint_interval: Duration,
+    pub(crate) retained_checkpoints: usize,
+    pub(crate) savepoint_dir: Option<String>,
+    pub(crate) from_savepoint: Option<String>,
+    pub(crate) allow_non_restored_state: bool,
+    /// Flink's `s3.*` keys, as they were given.
+    pub(crate) storage_options: Vec<(String, String)>,
+    pub(crate) restart: RestartStrategy,
+}
+
+impl Settings {
+    /// Merges flags over `-D` over `config.yaml`, and logs the keys that have no effect.
+    pub(crate) fn resolve(options: &Options) -> Result<Self> {
+        let properties = Properties::gather(options)?;
+        for warning in properties.warnings() {
+            tracing::warn!("{warning}");
+        }
+
+        let cluster = ClusterSettings::resolve(options, &properties)?;
+        let key_groups = properties.get(keys::MAX_PARALLELISM, number(1, MAX_KEY_GROUPS))?;
+        let processes = cluster.as_ref().map_or(1, |cluster| cluster.hosts.len());
+        let path = |flag: &str, value: &Option<String>, key| match value {
+            Some(path) if path.is_empty() => Err(Error::settings(format!("{flag} is empty"))),
+            Some(path) => Ok(Some(path.clone())),
+            None => properties.optional(key, text),
+        };
+        let checkpoint_dir = path("--checkpoint-dir", &options.checkpoint_dir, keys::CHECKPOINT_DIR)?;
+        Ok(Self {
+            job_name: properties.optional(keys::JOB_NAME, text)?.unwrap_or_else(program_name),
+            workers: workers(options, &properties, processes, key_groups)?,
+            key_groups,
+            cluster,
+            serialize_channels: properties.get(keys::SERIALIZE_CHANNELS, boolean)?,
+            checkpoint_interval: checkpoint_interval(options, &properties, checkpoint_dir.is_some())?,
+            retained_checkpoints: properties.get(keys::RETAINED_CHECKPOINTS, number(1, i32::MAX as usize))?,
+            savepoint_dir: properties.optional(keys::SAVEPOINT_DIR, text)?,
+            from_savepoint: path("--from-savepoint", &options.from_savepoint, keys::FROM_SAVEPOINT)?,
+            allow_non_restored_state: options.allow_non_restored_state
+                || properties.get(keys::IGNORE_UNCLAIMED_STATE, boolean)?,
+            storage_options: properties.storage(),
+            restart: RestartStrategy::resolve(&properties, checkpoint_dir.is_some())?,
+            checkpoint_dir,
+        })
+    }
+
+    /// This process's index in the job.
+    pub(crate) fn process(&self) -> usize {
+        self.cluster.as_ref().map_or(0, |cluster| cluster.process)
+    }
+
+    /// The number of processes in the job.
+    pub(crate) fn processes(&self) -> usize {
+        self.cluster.as_ref().map_or(1, |cluster| cluster.hosts.len())
+    }
+}
+
+fn workers(options: &Options, properties: &Properties, processes: usize, key_groups: u16) -> Result<usize> {
+    let key_groups = usize::from(key_groups);
+    let workers = match options.workers {
+        Some(0) => return Err(Error::settings("-p must be at least 1")),
+        Some(workers) => workers,
+        None => match properties.optional(keys::PARALLELISM, number(1, usize::from(MAX_KEY_GROUPS)))? {
+            Some(total) if total.is_multiple_of(processes) => total / processes,
+            Some(total) => {
+                let cause = format!("{total} workers cannot be shared equally among {processes} processes");
+                return Err(properties.error(keys::PARALLELISM, cause));
+            }
+            None if processes > 1 => {
+                return Err(Error::settings("--hosts needs -p, so that every host runs as many workers"));
+            }
+            None => std::thread::available_parallelism().map_or(1, usize::from).min(key_groups),
+        },
+    };
+    match workers.saturating_mul(processes) {
+        total if total > key_groups => Err(Error::settings(format!(
+            "the job has {total} workers, but pipeline.max-parallelism allows only {key_groups}"
+        ))),
+        _ => Ok(workers),
+    }
+}
+
+fn checkpoint_interval(options: &Options, properties: &Properties, has_dir: bool) -> Result<Duration> {
+    // Flink would keep such checkpoints in memory. Running without any would break the user's expectation.
+    const NO_DIR: &str = "checkpoints need a folder; give --checkpoint-dir";
+    match options.checkpoint_interval {
+        Some(_) if !has_dir => Err(Error::settings(format!("--checkpoint-interval: {NO_DIR}"))),
+        Some(Duration::ZERO) => Err(Error::settings("--checkpoint-interval must be more than zero")),
+        Some(interval) => Ok(interval),
+        None if !has_dir && properties.is_given(keys::CHECKPOINT_INTERVAL) => {
+            Err(properties.error(keys::CHECKPOINT_INTERVAL, NO_DIR))
+        }
+        None => properties.get(keys::CHECKPOINT_INTERVAL, positive_duration),
+    }
+}
+
+fn program_name() -> String {
+    let program = std::env::args_os().next().unwrap_or_default();
+    Path::new(&program).file_stem().map_or("flott".into(), |name| name.to_string_lossy().into_owned())
+}

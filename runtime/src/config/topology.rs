@@ -1,0 +1,105 @@
+//! The settings of a job that runs as several processes.
+
+use std::env::{self, VarError};
+use std::time::Duration;
+
+use super::properties::{Properties, positive_duration, text};
+use super::{Options, keys};
+use crate::{Error, Result};
+
+const SECRET_VARIABLE: &str = "FLOTT_SECRET";
+
+/// Who the processes are and how they watch each other. It has no `Debug`, which would show the secret.
+#[derive(Clone)]
+pub(crate) struct ClusterSettings {
+    /// `HOST:PORT` of each process; two or more.
+    pub(crate) hosts: Vec<String>,
+    /// This process's index in `hosts`.
+    pub(crate) process: usize,
+    /// The `HOST:PORT` that this process listens on.
+    pub(crate) listen: String,
+    pub(crate) secret: Option<Vec<u8>>,
+    pub(crate) connect_timeout: Duration,
+    pub(crate) heartbeat_interval: Duration,
+    pub(crate) heartbeat_timeout: Duration,
+}
+
+impl ClusterSettings {
+    /// Gives `None` for a job of one process.
+    pub(super) fn resolve(options: &Options, properties: &Properties) -> Result<Option<Self>> {
+        let hosts: Vec<String> = options.hosts.iter().map(|host| host.trim().to_owned()).collect();
+        let process = match (options.process, hosts.len()) {
+            (None, 0) => return Ok(None),
+            (Some(_), 0) => return Err(Error::settings("--process needs --hosts")),
+            (None, _) => return Err(Error::settings("--hosts needs --process, to say which host this is")),
+            (Some(process), count) if process >= count => {
+                return Err(Error::settings(format!(
+                    "--process {process} is not among --hosts, which are numbered from 0 to {}",
+                    count - 1
+                )));
+            }
+            (Some(process), _) => process,
+        };
+        for (index, host) in hosts.iter().enumerate() {
+            port_of(host)?;
+            if hosts[..index].contains(host) {
+                return Err(Error::settings(format!("--hosts names {host} twice")));
+            }
+        }
+        if hosts.len() == 1 {
+            return Ok(None);
+        }
+
+        let port = port_of(&hosts[process])?;
+        let listen = match properties.optional(keys::BIND_HOST, text)? {
+            Some(ipv6) if ipv6.contains(':') && !ipv6.starts_with('[') => format!("[{ipv6}]:{port}"),
+            Some(host) => format!("{host}:{port}"),
+            None => hosts[process].clone(),
+        };
+        let heartbeat_timeout = properties.get(keys::HEARTBEAT_TIMEOUT, positive_duration)?;
+        let heartbeat_interval = properties
+            .optional(keys::HEARTBEAT_INTERVAL, positive_duration)?
+            .unwrap_or(heartbeat_timeout / 5);
+        if heartbeat_interval >= heartbeat_timeout {
+            let cause = format!("it must be less than heartbeat.timeout, which is {heartbeat_timeout:?}");
+            return Err(properties.error(keys::HEARTBEAT_INTERVAL, cause));
+        }
+        Ok(Some(Self {
+            hosts,
+            process,
+            listen,
+            secret: secret(options)?,
+            connect_timeout: properties.get(keys::CONNECT_TIMEOUT, positive_duration)?,
+            heartbeat_interval,
+            heartbeat_timeout,
+        }))
+    }
+}
+
+fn port_of(address: &str) -> Result<u16> {
+    let parts = address.rsplit_once(':').filter(|(host, _)| !host.is_empty() && !host.contains('/'));
+    match parts.map(|(_, port)| port.parse()) {
+        Some(Ok(port @ 1..)) => Ok(port),
+        _ => Err(Error::settings(format!("--hosts: {address:?} is not HOST:PORT, as in node-1:7100"))),
+    }
+}
+
+fn secret(options: &Options) -> Result<Option<Vec<u8>>> {
+    let (origin, secret) = match (&options.secret, &options.secret_file, env::var(SECRET_VARIABLE)) {
+        (Some(secret), ..) => ("Options::secret".to_owned(), secret.clone().into_bytes()),
+        (_, Some(path), _) => {
+            let origin = format!("--secret-file {}", path.display());
+            let secret =
+                std::fs::read(path).map_err(|cause| Error::settings(format!("{origin}: {cause}")))?;
+            (origin, secret)
+        }
+        (.., Ok(secret)) => (SECRET_VARIABLE.to_owned(), secret.into_bytes()),
+        (.., Err(VarError::NotUnicode(secret))) => (SECRET_VARIABLE.to_owned(), secret.into_encoded_bytes()),
+        (.., Err(VarError::NotPresent)) => return Ok(None),
+    };
+    // A file's last newline is no part of the secret. An empty one is a slip, and must not open the cluster.
+    match secret.trim_ascii() {
+        [] => Err(Error::settings(format!("{origin} is empty"))),
+        secret => Ok(Some(secret.to_vec())),
+    }
+}
