@@ -3,6 +3,10 @@
 #[allow(dead_code, unused_imports)]
 mod config;
 mod error;
+#[allow(dead_code)]
+mod schema;
+#[allow(dead_code)]
+mod storage;
 
 pub use config::{Options, UnitError, parse_duration, parse_size};
 pub use error::{Cause, Error, Result};

@@ -1,0 +1,125 @@
+//! The expected texts here are in users' checkpoints: changing one breaks their restores.
+
+#![expect(dead_code, reason = "these types are described, never read")]
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::Ipv4Addr;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::*;
+
+/// Accepts only text that parses as a date.
+#[derive(Deserialize, PartialEq, Eq, Hash)]
+#[serde(try_from = "String")]
+struct Date;
+
+impl TryFrom<String> for Date {
+    type Error = jiff::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse::<jiff::civil::Date>().map(|_| Self)
+    }
+}
+
+/// Accepts nothing that the tracer can think of.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Iban;
+
+impl TryFrom<String> for Iban {
+    type Error = &'static str;
+
+    fn try_from(_: String) -> Result<Self, Self::Error> {
+        Err("not an IBAN")
+    }
+}
+
+#[derive(Deserialize)]
+enum Expression {
+    Add(Box<Expression>, Box<Expression>),
+    Not(Box<Expression>),
+    Call { name: String, arguments: Vec<Expression> },
+    Null,
+}
+
+#[test]
+fn describes_shapes_and_names_no_types() {
+    #[derive(Deserialize)]
+    struct Count(u64);
+    #[derive(Deserialize)]
+    struct Totals {
+        count: Count,
+        #[serde(rename = "last <seen>")]
+        last: Option<Arc<str>>,
+    }
+    assert_eq!(describe::<Totals>(), "{count: u64, last%20%3Cseen%3E: Option<string>}");
+    assert_eq!(describe::<BTreeMap<(i8, char), Vec<f64>>>(), "Map<(i8, char), [f64]>");
+    assert_eq!(describe::<([u8; 32], (), Ipv4Addr)>(), "((u8; 32), (), (u8, u8, u8, u8))");
+    assert_eq!(describe::<Result<Duration, bool>>(), "enum<Ok({secs: u64, nanos: u32}) | Err(bool)>");
+    assert_eq!(describe::<serde_json::Value>(), "any");
+}
+
+#[test]
+fn a_type_that_contains_itself_refers_back() {
+    #[derive(Deserialize)]
+    struct Tree(Vec<Tree>);
+    #[derive(Deserialize)]
+    struct Endless(Box<Endless>);
+    assert_eq!(
+        describe::<(Expression, u8)>(),
+        "(enum<Add(^2, ^2) | Not(^2) | Call{name: string, arguments: [^3]} | Null>, u8)"
+    );
+    assert_eq!(describe::<Tree>(), "[^1]");
+    assert_eq!(describe::<Endless>(), "?");
+}
+
+#[test]
+fn a_generic_type_within_itself_is_not_recursion() {
+    #[derive(Deserialize)]
+    struct Dated<T> {
+        value: T,
+    }
+    assert_eq!(describe::<Dated<Dated<u8>>>(), "{value: {value: u8}}");
+    assert_eq!(describe::<Option<Option<Vec<Vec<u8>>>>>(), "Option<Option<[[u8]]>>");
+}
+
+#[test]
+fn sees_past_values_that_are_validated() {
+    #[derive(Deserialize)]
+    struct Payment {
+        account: Iban,
+        cents: i64,
+    }
+    assert_eq!(describe::<Payment>(), "{account: string, cents: i64}");
+    assert_eq!(describe::<(NonZeroU32, Date, Date, bool)>(), "(u32, string, string, bool)");
+    assert_eq!(describe::<HashMap<Date, Vec<Iban>>>(), "Map<string, [string]>");
+    assert_eq!(
+        describe::<(Option<Iban>, Result<Iban, u8>, i8)>(),
+        "(Option<string>, enum<Ok(string) | Err(u8)>, i8)"
+    );
+    assert_eq!(describe::<(Iban, u8)>(), "(string, ?)");
+}
+
+#[test]
+fn only_variants_added_at_the_end_are_compatible() {
+    let saved = "{a: enum<A | B(enum<X>)>, b: Option<u8>}";
+    for (current, fits) in [
+        (saved, true),
+        ("{a: enum<A | B(enum<X>) | C(Map<u8, enum<Y | Z>>) | D>, b: Option<u8>}", true),
+        ("{a: enum<A | B(enum<X | Y>) | C>, b: Option<u8>}", true),
+        ("{a: enum<A | C | B(enum<X>)>, b: Option<u8>}", false),
+        ("{a: enum<A | B(enum<XY>)>, b: Option<u8>}", false),
+        ("{a: enum<A | B(enum<X(u8)>)>, b: Option<u8>}", false),
+        ("{a: enum<A>, b: Option<u8>}", false),
+        ("{a: enum<A | B(enum<X>) | C>, b: Option<u16>}", false),
+        ("{a: enum<A | B(enum<X>)>, b: Option<u8>, c: u8}", false),
+        ("{a: enum<A | B(enum<X | Y", false),
+        ("", false),
+    ] {
+        assert_eq!(compatible(saved, current), fits, "{current}");
+    }
+}

@@ -1,0 +1,104 @@
+//! Where a folder is, as users write it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use url::Url;
+
+use crate::{Error, Result};
+
+/// A folder, or a file in one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Address {
+    /// An absolute path.
+    Local(PathBuf),
+    /// A key, or a prefix of keys, with no slash at either end.
+    S3 { bucket: String, key: String },
+}
+
+impl Address {
+    /// Reads a path, a `file:` URL or an `s3:` URL (also spelt `s3a:` or `s3p:`, as in Flink).
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let wrong = |why: &str| Error::settings(format!("cannot keep checkpoints in `{text}`: {why}"));
+        if text.starts_with("file:") {
+            let url = Url::parse(text).ok().filter(|url| url.query().is_none() && url.fragment().is_none());
+            let path = url.filter(|_| text.starts_with("file:/")).and_then(|url| url.to_file_path().ok());
+            return path
+                .map(Self::Local)
+                .ok_or_else(|| wrong("write file:///absolute/path, or a plain path"));
+        }
+        match text.split_once("://") {
+            Some(("s3" | "s3a" | "s3p", rest)) => {
+                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+                if bucket.is_empty() || !bucket.chars().all(is_plain) {
+                    // Not echoed, as it may be `KEY:SECRET@bucket`.
+                    return Err(Error::settings("an S3 folder is written s3://BUCKET/FOLDER"));
+                }
+                Ok(Self::S3 { bucket: bucket.to_owned(), key: key.trim_matches('/').to_owned() })
+            }
+            Some(_) => Err(wrong("only paths, file: URLs and s3:// URLs are supported")),
+            None => std::path::absolute(text).map(Self::Local).map_err(|cause| wrong(&cause.to_string())),
+        }
+    }
+
+    /// The address of `name` in this folder.
+    pub(super) fn join(&self, name: &str) -> Self {
+        match self {
+            Self::Local(path) => Self::Local(path.join(name)),
+            Self::S3 { bucket, key } => {
+                let key = if key.is_empty() { name.to_owned() } else { format!("{key}/{name}") };
+                Self::S3 { bucket: bucket.clone(), key }
+            }
+        }
+    }
+
+    /// The enclosing folder, and the name in it.
+    pub(super) fn split(&self) -> Option<(Self, &str)> {
+        match self {
+            Self::Local(path) => Some((Self::Local(path.parent()?.to_owned()), path.file_name()?.to_str()?)),
+            Self::S3 { bucket, key } => {
+                let (folder, name) = key.rsplit_once('/').unwrap_or(("", key));
+                Some((Self::S3 { bucket: bucket.clone(), key: folder.to_owned() }, name))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => path.display().fmt(f),
+            Self::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_flink_users_write() {
+        for (text, shown) in [
+            ("/var/state", "/var/state"),
+            ("/var/a%20b#1", "/var/a%20b#1"),
+            ("file:/var/state", "/var/state"),
+            ("file:///var/my%20state", "/var/my state"),
+            ("s3://bucket/jobs/risk/", "s3://bucket/jobs/risk"),
+            ("s3a://bucket", "s3://bucket/"),
+        ] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), shown);
+        }
+    }
+
+    #[test]
+    fn refuses_what_would_end_up_somewhere_else() {
+        for text in
+            ["", "hdfs://node/state", "file://state/a", "file:state", "file:/a#b", "s3://", "s3://k:pw@b"]
+        {
+            let error = Address::parse(text).unwrap_err();
+            assert!(matches!(error, Error::Settings(_)) && !error.to_string().contains("pw"), "{error}");
+        }
+    }
+}

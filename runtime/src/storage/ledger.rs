@@ -1,0 +1,172 @@
+//! Process 0's account of a checkpoint folder: begins an attempt, commits checkpoints and prunes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::folder::Folder;
+use super::head::{Head, Tenure, Vacancy};
+use super::manifest::Manifest;
+use super::names::{self, Attempt, HEAD, METADATA};
+use super::origin::{self, Choice, Given, Refusal};
+use super::savepoint::Savepoint;
+use super::{Restore, Start, StorageSettings, random_id, refuse, sealed};
+use crate::{Error, Result};
+
+/// Checkpoints with their manifests' names, oldest first.
+type Retained = Vec<(String, Arc<Manifest>)>;
+
+pub(super) struct Ledger {
+    folder: Arc<Folder>,
+    tenure: Tenure,
+    attempt: Attempt,
+    lineage: String,
+    retained: Retained,
+    /// The lowest number that the next checkpoint may have.
+    next_checkpoint: u64,
+}
+
+impl Ledger {
+    /// Begins an attempt. A job that is refused leaves the folder's checkpoints as they were.
+    pub(super) fn open(
+        folder: Arc<Folder>,
+        savepoint: Option<Savepoint>,
+        settings: &StorageSettings,
+    ) -> Result<(Self, Start)> {
+        let vacancy = Vacancy::wait(Arc::clone(&folder))?;
+        let found = vacancy.head();
+        if found.is_none() {
+            check_unused(&folder)?;
+        }
+        let given = savepoint.as_ref().map_or(Given::Nothing, Savepoint::as_given);
+        let choice = origin::choose(found, given).map_err(|refusal| match refusal {
+            Refusal::Absent(_) => Error::Restore(refusal.into()),
+            _ => refuse(&folder, refusal),
+        })?;
+
+        let retained = load_retained(&folder, found.map_or(&[], |head| &head.checkpoints))?;
+        let (given_origin, given_restore) = match savepoint {
+            Some(Savepoint::Found(origin, restore)) => (Some(origin), Some(*restore)),
+            _ => (None, None),
+        };
+        let restore = match retained.last() {
+            Some((name, manifest)) => Some(Restore {
+                location: folder.locate(name),
+                is_savepoint: false,
+                manifest: (**manifest).clone(),
+            }),
+            None => given_restore,
+        };
+        if let Some(Restore { manifest, location, .. }) = &restore {
+            manifest.check_key_groups(location, settings.key_groups)?;
+        }
+
+        let (lineage, origin) = match (choice, found) {
+            (Choice::Resume | Choice::Repeat, Some(head)) => (head.lineage.clone(), head.origin.clone()),
+            _ => (random_id()?, given_origin),
+        };
+        let attempt = Attempt {
+            folder: found.map_or_else(random_id, |head| Ok(head.attempt.folder.clone()))?,
+            number: found.map_or(1, |head| head.attempt.number.saturating_add(1)),
+            token: random_id()?,
+        };
+        // Leftovers may be what fills the disk, so they go before the first write. On S3 they wait
+        // for the first checkpoint, because the folder is not yet this attempt's.
+        if !folder.is_remote() {
+            prune(&folder, &attempt, 0, &retained);
+        }
+        let tenure = vacancy.take(Head {
+            lineage: lineage.clone(),
+            origin,
+            checkpoints: manifest_names(&retained),
+            attempt: attempt.clone(),
+            lease: None,
+        })?;
+
+        let next_checkpoint = restore.as_ref().map_or(1, |from| from.manifest.checkpoint.saturating_add(1));
+        let start = Start { lineage: lineage.clone(), next_checkpoint, restore, attempt: attempt.clone() };
+        Ok((Self { folder, tenure, attempt, lineage, retained, next_checkpoint }, start))
+    }
+
+    pub(super) fn lineage(&self) -> &str {
+        &self.lineage
+    }
+
+    /// Makes a checkpoint the folder's newest and keeps `keep` in all. Gives its manifest's name and size.
+    pub(super) fn commit(&mut self, manifest: &Arc<Manifest>, keep: usize) -> Result<(String, u64)> {
+        let checkpoint = manifest.checkpoint;
+        if checkpoint < self.next_checkpoint {
+            return Err(Error::settings(format!("checkpoint {checkpoint} was completed out of turn")));
+        }
+        self.next_checkpoint = checkpoint.saturating_add(1);
+
+        let name = self.attempt.manifest(checkpoint);
+        let bytes = sealed::seal(manifest)?;
+        let size = bytes.len() as u64;
+        self.folder.put(&name, bytes)?;
+
+        let dropped = (self.retained.len() + 1).saturating_sub(keep.max(1));
+        let mut retained = self.retained[dropped..].to_vec();
+        retained.push((name.clone(), Arc::clone(manifest)));
+        self.tenure.publish(manifest_names(&retained))?;
+        self.retained = retained;
+
+        prune(&self.folder, &self.attempt, checkpoint, &self.retained);
+        Ok((name, size))
+    }
+}
+
+/// Refuses a folder without a head that nevertheless holds state, which the job would ignore.
+fn check_unused(folder: &Folder) -> Result {
+    let names = folder.list()?;
+    if let Some(name) = names
+        .iter()
+        .filter(|name| names::is_checkpoint_file(name))
+        .max_by_key(|name| names::is_manifest(name))
+    {
+        let why = format!(
+            "is missing, yet the folder holds checkpoint files such as {name}; to start from one, give its \
+             .json file to --from-savepoint, with an empty checkpoint folder"
+        );
+        return Err(refuse(folder.locate(HEAD), why));
+    }
+    if folder.get(METADATA)?.is_some_and(|bytes| sealed::unseal::<Manifest>(&bytes).is_ok()) {
+        return Err(refuse(
+            folder,
+            "is a savepoint; give it to --from-savepoint, with another checkpoint folder",
+        ));
+    }
+    Ok(())
+}
+
+/// Loads the manifests. Only the newest is needed, so an older one that is damaged is let go.
+fn load_retained(folder: &Folder, names: &[String]) -> Result<Retained> {
+    let mut retained = Vec::new();
+    for name in names {
+        match Manifest::load(folder, name) {
+            Ok(manifest) => retained.push((name.clone(), Arc::new(manifest))),
+            Err(Error::Restore(why)) if Some(name) != names.last() => {
+                tracing::warn!("dropping an old checkpoint: {why}");
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(retained)
+}
+
+fn manifest_names(retained: &Retained) -> Vec<String> {
+    retained.iter().map(|(name, _)| name.clone()).collect()
+}
+
+/// Deletes what is no longer needed. A failure costs only space, and the next checkpoint tries again.
+fn prune(folder: &Folder, attempt: &Attempt, checkpoint: u64, retained: &Retained) {
+    let mut needed = HashSet::new();
+    for (name, manifest) in retained {
+        needed.insert(name.as_str());
+        needed.extend(manifest.files.iter().map(|file| file.name.as_str()));
+    }
+    if let Err(error) =
+        folder.list().and_then(|names| folder.delete(&attempt.garbage(checkpoint, &needed, names)))
+    {
+        tracing::warn!("old checkpoint files stay for now: {error}");
+    }
+}

@@ -1,0 +1,273 @@
+//! Checkpoints and savepoints in a folder or a bucket. `docs/checkpoint-format.md` has the layout.
+//!
+//! Every worker's sections go into *state files*, a *manifest* lists them, and the folder's *head*
+//! names the manifests that count. These invariants make a crash at any moment harmless:
+//!
+//! - Only the head is ever overwritten, and only by the attempt that holds the folder.
+//! - A file is durable before anything names it, and is deleted only after nothing does.
+//! - A file's name holds the folder's id and the attempt's number, so that it is neither mistaken
+//!   for someone else's nor overwritten by a process that has outlived its attempt.
+//!
+//! Every call blocks, so none belongs on a worker's thread.
+
+mod address;
+mod folder;
+mod head;
+mod ledger;
+mod manifest;
+mod names;
+mod origin;
+mod pack;
+#[cfg(feature = "s3")]
+mod s3;
+mod savepoint;
+mod sealed;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use self::address::Address;
+use self::folder::Folder;
+use self::ledger::Ledger;
+use self::manifest::Manifest;
+use self::names::Attempt;
+use self::pack::Stored;
+use self::savepoint::Savepoint;
+use crate::{Error, Result};
+
+/// Names one state of one operator.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct StateId {
+    pub operator: String,
+    pub name: String,
+}
+
+impl fmt::Display for StateId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "state `{}` of operator `{}`", self.name, self.operator)
+    }
+}
+
+/// The piece of a state that a section holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Shard {
+    KeyGroup(u16),
+    Worker(u32),
+    /// A piece of state that all workers share, written by worker 0 alone.
+    Segment(u64),
+}
+
+/// One shard of one state, encoded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Section {
+    pub state: StateId,
+    pub schema: String,
+    pub shard: Shard,
+    /// `None` stands for the same bytes as in this worker's previous [`Storage::write`].
+    pub bytes: Option<Vec<u8>>,
+}
+
+/// Where checkpoints go and where the job starts from. Not `Debug`: the options hold secrets.
+#[derive(Clone)]
+pub(crate) struct StorageSettings {
+    pub checkpoint_dir: Option<String>,
+    pub from_savepoint: Option<String>,
+    /// How many checkpoints to keep; at least one is.
+    pub retained: usize,
+    /// Flink's `s3.*` keys.
+    pub options: Vec<(String, String)>,
+    pub key_groups: u16,
+    pub job_name: String,
+}
+
+/// How an attempt begins. Process 0 decides it and sends it to the others.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// Sixteen hex digits that tell this line of checkpoints from others with the same numbers.
+    pub lineage: String,
+    pub next_checkpoint: u64,
+    pub restore: Option<Restore>,
+    attempt: Attempt,
+}
+
+/// The checkpoint or savepoint that an attempt starts from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Restore {
+    location: String,
+    is_savepoint: bool,
+    manifest: Manifest,
+}
+
+impl Restore {
+    /// Where its manifest is.
+    pub(crate) fn location(&self) -> &str {
+        &self.location
+    }
+
+    /// The states that it holds, each with its schema.
+    pub(crate) fn states(&self) -> impl Iterator<Item = (&StateId, &str)> {
+        self.manifest.states.iter().map(|state| (&state.id, state.schema.as_str()))
+    }
+}
+
+/// What one worker adds to a checkpoint.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    checkpoint: u64,
+    stored: Stored,
+    written_bytes: u64,
+    /// The files themselves, when the processes have no folder to share.
+    enclosed: Vec<(String, Vec<u8>)>,
+}
+
+/// A durable checkpoint.
+#[derive(Clone, Debug)]
+pub(crate) struct Completed {
+    /// Where its manifest is.
+    pub location: String,
+    /// The size of all files that it needs.
+    pub total_bytes: u64,
+    /// The size of the files that it did not inherit.
+    pub written_bytes: u64,
+    manifest: Arc<Manifest>,
+}
+
+/// One process's access to the job's checkpoints.
+///
+/// Without a checkpoint folder, checkpoints are kept in process 0's memory, which is enough to
+/// make savepoints of them.
+pub(crate) struct Storage {
+    settings: StorageSettings,
+    folder: Arc<Folder>,
+    attempt: Attempt,
+    /// Each worker's latest write: its checkpoint, and where its sections are.
+    previous: Mutex<HashMap<u32, (u64, Stored)>>,
+    /// Only process 0 has one.
+    ledger: Option<Mutex<Ledger>>,
+}
+
+impl Storage {
+    /// For process 0: takes the checkpoint folder, until dropped, and chooses what to restore.
+    pub(crate) fn lead(settings: StorageSettings) -> Result<(Self, Start)> {
+        let savepoint = settings.from_savepoint.as_deref().map(|text| Savepoint::find(text, &settings));
+        let savepoint = savepoint.transpose()?;
+        let folder = Arc::new(match &settings.checkpoint_dir {
+            Some(text) => Folder::create(Address::parse(text)?, &settings.options)?,
+            None => Folder::in_memory()?,
+        });
+        let (ledger, start) = Ledger::open(Arc::clone(&folder), savepoint, &settings)?;
+        let (attempt, ledger) = (start.attempt.clone(), Some(Mutex::new(ledger)));
+        Ok((Self { settings, folder, attempt, previous: Mutex::default(), ledger }, start))
+    }
+
+    /// For the other processes: checks that they see the folder that process 0 has taken.
+    pub(crate) fn join(settings: StorageSettings, start: &Start) -> Result<Self> {
+        let folder = match &settings.checkpoint_dir {
+            Some(text) => head::open_shared(&Address::parse(text)?, &settings.options, &start.attempt)?,
+            None => Folder::in_memory()?,
+        };
+        let (folder, attempt) = (Arc::new(folder), start.attempt.clone());
+        Ok(Self { settings, folder, attempt, previous: Mutex::default(), ledger: None })
+    }
+
+    /// Reads the wanted sections, sorted by state and shard, from just the files that hold them.
+    pub(crate) fn read(
+        &self,
+        restore: &Restore,
+        wanted: &dyn Fn(&StateId, Shard) -> bool,
+    ) -> Result<Vec<Section>> {
+        if restore.is_savepoint {
+            restore.manifest.read(&savepoint::open_folder(restore, &self.settings)?, wanted)
+        } else {
+            restore.manifest.read(&self.folder, wanted)
+        }
+    }
+
+    /// Stores a worker's sections. After a failure, its next write must bring the bytes of them all.
+    pub(crate) fn write(&self, checkpoint: u64, worker: u32, sections: Vec<Section>) -> Result<Part> {
+        let previous = lock(&self.previous).remove(&worker);
+        if previous.as_ref().is_some_and(|(earlier, _)| *earlier >= checkpoint) {
+            return Err(Error::settings(format!(
+                "worker {worker} wrote checkpoint {checkpoint} out of turn"
+            )));
+        }
+        let previous = previous.map(|(_, stored)| stored).unwrap_or_default();
+        let name = |index| self.attempt.state_file(checkpoint, worker, index);
+        let (stored, written_bytes) = pack::write(&self.folder, sections, previous, &name)?;
+
+        let mut enclosed = Vec::new();
+        if self.settings.checkpoint_dir.is_none() && self.ledger.is_none() {
+            for (file, _) in &stored.files {
+                enclosed.push((file.name.clone(), file.fetch(&self.folder)?.into()));
+            }
+            let mut names = self.folder.list()?;
+            names.retain(|name| {
+                names::worker_of(name) == Some(worker) && enclosed.iter().all(|(kept, _)| kept != name)
+            });
+            self.folder.delete(&names)?;
+        }
+        lock(&self.previous).insert(worker, (checkpoint, stored.clone()));
+        Ok(Part { checkpoint, stored, written_bytes, enclosed })
+    }
+
+    /// Makes the checkpoint durable, given every worker's part, then prunes. Only for process 0.
+    pub(crate) fn complete(&self, checkpoint: u64, parts: Vec<Part>) -> Result<Completed> {
+        let mut ledger = self.ledger()?;
+        let mut written_bytes = 0;
+        let mut stored = Vec::new();
+        for part in parts {
+            if part.checkpoint != checkpoint {
+                let other = part.checkpoint;
+                return Err(Error::settings(format!("checkpoint {checkpoint} was given a part of {other}")));
+            }
+            for (name, bytes) in part.enclosed {
+                self.folder.put(&name, bytes.into())?;
+            }
+            written_bytes += part.written_bytes;
+            stored.push(part.stored);
+        }
+        let manifest = Arc::new(Manifest::assemble(&self.settings, ledger.lineage(), checkpoint, &stored)?);
+        let (name, manifest_bytes) = ledger.commit(&manifest, self.settings.retained)?;
+        Ok(Completed {
+            location: self.folder.locate(&name),
+            total_bytes: manifest_bytes + manifest.files.iter().map(|file| file.size).sum::<u64>(),
+            written_bytes: manifest_bytes + written_bytes,
+            manifest,
+        })
+    }
+
+    /// Copies a checkpoint into a new folder under `target_dir`, and gives that folder's location.
+    /// The checkpoint must not have been pruned yet, so call this before the next `complete`.
+    pub(crate) fn savepoint(&self, completed: &Completed, target_dir: &str) -> Result<String> {
+        let _no_pruning = self.ledger()?;
+        savepoint::write(&self.folder, &completed.manifest, target_dir, &self.settings.options)
+    }
+
+    fn ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
+        let ledger = self.ledger.as_ref();
+        ledger.map(lock).ok_or_else(|| Error::settings("only process 0 completes checkpoints"))
+    }
+}
+
+/// Poison is ignored: a panic on any thread already ends the process.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Sixteen random hex digits.
+fn random_id() -> Result<String> {
+    let id = getrandom::u64()
+        .map_err(|cause| Error::io("draw a random id", std::io::Error::other(cause.to_string())))?;
+    Ok(format!("{id:016x}"))
+}
+
+/// An [`Error::Restore`] about one file or folder.
+fn refuse(location: impl fmt::Display, why: impl fmt::Display) -> Error {
+    Error::Restore(format!("{location} {why}").into())
+}

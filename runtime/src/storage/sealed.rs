@@ -1,0 +1,71 @@
+//! JSON documents that carry their format version and a checksum.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::folder::Folder;
+use super::refuse;
+use crate::{Error, Result};
+
+/// The version of the layout and of every file in it.
+const FORMAT: u32 = 1;
+
+/// How the `_metadata` file of one of Flink's own savepoints begins.
+const FLINK_MAGIC: [u8; 4] = [0x49, 0x60, 0x67, 0x2d];
+
+/// Why a document cannot be used, as the rest of a sentence about its file.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unreadable {
+    #[error("is damaged: {0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error("is damaged: its checksum does not match")]
+    Checksum,
+    #[error("has format {0}, but this release of flott reads format {FORMAT}")]
+    Format(u32),
+    #[error("was written by Apache Flink, whose savepoints flott cannot read")]
+    Flink,
+}
+
+pub(super) fn checksum(bytes: &[u8]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
+}
+
+pub(super) fn seal(content: &impl Serialize) -> Result<Bytes> {
+    let content = serde_json::to_string(content).map_err(Error::settings)?;
+    let checksum = checksum(content.as_bytes());
+    Ok(format!("{{\"format\":{FORMAT},\"checksum\":\"{checksum}\",\"content\":{content}}}\n").into())
+}
+
+pub(super) fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unreadable> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    #[derive(Deserialize)]
+    struct Envelope<'a> {
+        checksum: &'a str,
+        #[serde(borrow)]
+        content: &'a RawValue,
+    }
+
+    if bytes.starts_with(&FLINK_MAGIC) {
+        return Err(Unreadable::Flink);
+    }
+    // The version is read alone, because a later format may change everything else.
+    let Version { format } = serde_json::from_slice(bytes)?;
+    if format != FORMAT {
+        return Err(Unreadable::Format(format));
+    }
+    let envelope: Envelope = serde_json::from_slice(bytes)?;
+    if envelope.checksum != checksum(envelope.content.get().as_bytes()) {
+        return Err(Unreadable::Checksum);
+    }
+    Ok(serde_json::from_str(envelope.content.get())?)
+}
+
+/// Reads a document, if there is such a file.
+pub(super) fn load<T: DeserializeOwned>(folder: &Folder, name: &str) -> Result<Option<T>> {
+    folder.get(name)?.map(|bytes| unseal(&bytes).map_err(|why| refuse(folder.locate(name), why))).transpose()
+}
