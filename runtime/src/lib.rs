@@ -1,5 +1,7 @@
 //! The flott runtime.
 
+#[allow(dead_code)]
+mod cluster;
 #[allow(dead_code, unused_imports)]
 mod config;
 mod error;

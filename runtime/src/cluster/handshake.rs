@@ -1,0 +1,220 @@
+//! How two processes find out that they belong to one job.
+//!
+//! The caller speaks first in each of three rounds:
+//!
+//! 1. a greeting of fixed layout: magic, protocol number, whether it has a secret, and a random challenge;
+//! 2. a proof: the HMAC, under the secret, of its role and both challenges. The answerer gives its own proof
+//!    only for a good one, so a stranger gets nothing to test guesses against;
+//! 3. an [`Introduction`].
+
+use std::io::{self, BufWriter, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use hmac::{Hmac, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::wire::{self, read_array};
+use crate::config::{ClusterSettings, Settings};
+
+const MAGIC: [u8; 8] = *b"\x89flott\r\n";
+/// Raise this with any change to what follows the greeting.
+const PROTOCOL: u8 = 1;
+const MAX_INTRODUCTION: usize = 1 << 20;
+/// How long either side waits for the other's next words.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A connection to a process of this job.
+pub(super) struct Connection {
+    pub(super) socket: TcpStream,
+    pub(super) process: usize,
+    /// The shorter of the two processes' intervals.
+    pub(super) heartbeat_interval: Duration,
+}
+
+/// Why a connection is of no use. Each text continues a sentence about the other side.
+#[derive(Debug)]
+pub(super) enum Refusal {
+    /// It broke off, or is not flott.
+    NoAnswer(String),
+    /// It is flott, but has not shown that it belongs to this job.
+    Stranger(String),
+    /// It is this job's `process`, started differently.
+    Mismatch { process: usize, difference: String },
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Self::NoAnswer(match error.kind() {
+            _ if wire::timed_out(&error) => "does not answer".to_owned(),
+            io::ErrorKind::UnexpectedEof => "hung up".to_owned(),
+            _ => format!("cannot be reached: {error}"),
+        })
+    }
+}
+
+/// What this process shows to the others.
+pub(super) struct Credentials {
+    secret: Option<Vec<u8>>,
+    introduction: Introduction,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Introduction {
+    version: String,
+    hosts: Vec<String>,
+    process: usize,
+    workers: usize,
+    key_groups: u16,
+    heartbeat_interval: Duration,
+}
+
+struct Greeting {
+    protocol: u8,
+    has_secret: bool,
+    challenge: [u8; 32],
+}
+
+impl Credentials {
+    pub(super) fn new(settings: &Settings, cluster: &ClusterSettings) -> Self {
+        let introduction = Introduction {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            hosts: cluster.hosts.clone(),
+            process: cluster.process,
+            workers: settings.workers,
+            key_groups: settings.key_groups,
+            heartbeat_interval: cluster.heartbeat_interval,
+        };
+        Self { secret: cluster.secret.clone(), introduction }
+    }
+
+    /// Shakes hands over a connection that this process opened to the address of `callee`.
+    pub(super) fn call(&self, mut socket: TcpStream, callee: usize) -> Result<Connection, Refusal> {
+        prepare(&socket)?;
+        let ours = self.greet(&mut socket)?;
+        let theirs = read_greeting(&mut socket)?;
+        ours.check(&theirs)?;
+
+        socket.write_all(&self.proof("caller", &ours, &theirs).finalize().into_bytes())?;
+        verify(self.proof("answerer", &ours, &theirs), &mut socket)??;
+
+        wire::write_value(&mut BufWriter::new(&socket), &(&self.introduction, callee))?;
+        let (introduction, _) = read_introduction(&mut socket)?;
+        let answerer = introduction.process;
+        self.admit(socket, introduction, callee, answerer)
+    }
+
+    /// Shakes hands over a connection that someone opened to this process.
+    pub(super) fn answer(&self, mut socket: TcpStream) -> Result<Connection, Refusal> {
+        prepare(&socket)?;
+        let theirs = read_greeting(&mut socket)?;
+        let ours = self.greet(&mut socket)?;
+        ours.check(&theirs)?;
+
+        if let Err(refusal) = verify(self.proof("caller", &theirs, &ours), &mut socket)? {
+            socket.write_all(&[0; 32])?;
+            return Err(refusal);
+        }
+        socket.write_all(&self.proof("answerer", &theirs, &ours).finalize().into_bytes())?;
+
+        let (introduction, callee) = read_introduction(&mut socket)?;
+        wire::write_value(&mut BufWriter::new(&socket), &(&self.introduction, callee))?;
+        self.admit(socket, introduction, callee, self.introduction.process)
+    }
+
+    fn greet(&self, socket: &mut TcpStream) -> io::Result<Greeting> {
+        let mut greeting =
+            Greeting { protocol: PROTOCOL, has_secret: self.secret.is_some(), challenge: [0; 32] };
+        getrandom::fill(&mut greeting.challenge).map_err(|cause| io::Error::other(cause.to_string()))?;
+        socket.write_all(
+            &[&MAGIC[..], &[PROTOCOL, greeting.has_secret.into()], &greeting.challenge].concat(),
+        )?;
+        Ok(greeting)
+    }
+
+    fn proof(&self, role: &str, caller: &Greeting, answerer: &Greeting) -> Hmac<Sha256> {
+        Hmac::<Sha256>::new_from_slice(self.secret.as_deref().unwrap_or_default())
+            .expect("HMAC takes a key of any length")
+            .chain_update(role)
+            .chain_update(caller.challenge)
+            .chain_update(answerer.challenge)
+    }
+
+    /// Both sides come to the same verdict. The call was meant for `callee` and taken by `answerer`.
+    fn admit(
+        &self,
+        socket: TcpStream,
+        theirs: Introduction,
+        callee: usize,
+        answerer: usize,
+    ) -> Result<Connection, Refusal> {
+        let (ours, process) = (&self.introduction, theirs.process);
+        if theirs.hosts != ours.hosts || process >= ours.hosts.len() {
+            let (theirs, ours) = (theirs.hosts.join(","), ours.hosts.join(","));
+            return Err(Refusal::Stranger(format!("has --hosts {theirs}, and this process has {ours}")));
+        }
+        let difference = if callee != answerer || process == ours.process {
+            format!("and this process disagree on --process: host {callee} runs as process {answerer}")
+        } else if theirs.version != ours.version {
+            format!("runs flott {}, and this process {}", theirs.version, ours.version)
+        } else if theirs.workers != ours.workers {
+            format!(
+                "has {} workers, and this process {}; give each the same -p",
+                theirs.workers, ours.workers
+            )
+        } else if theirs.key_groups != ours.key_groups {
+            format!(
+                "has pipeline.max-parallelism {}, and this process {}",
+                theirs.key_groups, ours.key_groups
+            )
+        } else {
+            let heartbeat_interval = ours.heartbeat_interval.min(theirs.heartbeat_interval);
+            return Ok(Connection { socket, process, heartbeat_interval });
+        };
+        Err(Refusal::Mismatch { process, difference })
+    }
+}
+
+impl Greeting {
+    fn check(&self, theirs: &Self) -> Result<(), Refusal> {
+        Err(Refusal::Stranger(match (self.has_secret, theirs.has_secret) {
+            _ if self.protocol != theirs.protocol => format!(
+                "runs another release of flott, with protocol {} where this one has {}",
+                theirs.protocol, self.protocol
+            ),
+            (true, false) => "has no shared secret, and this process has one".to_owned(),
+            (false, true) => "has a shared secret, and this process has none".to_owned(),
+            _ => return Ok(()),
+        }))
+    }
+}
+
+fn prepare(socket: &TcpStream) -> io::Result<()> {
+    socket.set_nonblocking(false)?;
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))
+}
+
+fn read_greeting(socket: &mut TcpStream) -> Result<Greeting, Refusal> {
+    if read_array(socket)? != MAGIC {
+        return Err(Refusal::NoAnswer("is not a flott process".to_owned()));
+    }
+    let [protocol, has_secret, challenge @ ..] = read_array::<34>(socket)?;
+    Ok(Greeting { protocol, has_secret: has_secret != 0, challenge })
+}
+
+/// Reads a proof and compares it in constant time.
+fn verify(expected: Hmac<Sha256>, socket: &mut TcpStream) -> io::Result<Result<(), Refusal>> {
+    let verdict = expected.verify_slice(&read_array::<32>(socket)?);
+    Ok(verdict.map_err(|_| Refusal::Stranger("has a different shared secret".to_owned())))
+}
+
+/// Reads an introduction, and the index of the process that the call was meant for.
+fn read_introduction(socket: &mut TcpStream) -> io::Result<(Introduction, usize)> {
+    match wire::read_header(socket)? {
+        (wire::CONTROL, length @ ..=MAX_INTRODUCTION) => wire::read_value(socket, length),
+        _ => Err(io::ErrorKind::InvalidData.into()),
+    }
+}

@@ -1,0 +1,120 @@
+//! The connection to one other process, and the two threads that tend it.
+//!
+//! Neither thread ever waits for a worker. So a process that is slow, or blocked on its output, still sends
+//! and hears heartbeats, and silence means that it is dead, frozen or cut off.
+
+use std::io::{self, BufReader, BufWriter};
+use std::net::{Shutdown, TcpStream};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use super::handshake::Connection;
+use super::peers::{Peers, lock};
+use super::pipe::{Inlet, Pipe};
+use super::wire::{self, Failure, Message};
+use crate::config::ClusterSettings;
+
+/// Twice timely's own write buffer, so that one of those and a frame's header make one system call.
+const BUFFER: usize = 1 << 17;
+
+pub(super) struct Link {
+    /// The process at the other end.
+    pub(super) process: usize,
+    socket: TcpStream,
+    writer: Mutex<BufWriter<TcpStream>>,
+    peers: Arc<Peers>,
+}
+
+impl Link {
+    pub(super) fn start(
+        connection: Connection,
+        settings: &ClusterSettings,
+        peers: &Arc<Peers>,
+    ) -> io::Result<(Arc<Self>, Pipe)> {
+        let Connection { socket, process, heartbeat_interval } = connection;
+        let (address, timeout) = (settings.hosts[process].clone(), settings.heartbeat_timeout);
+        socket.set_read_timeout(Some(timeout))?;
+        // A blocked write ends when the listening thread gives the peer up and cuts the link.
+        socket.set_write_timeout(None)?;
+        let writer = Mutex::new(BufWriter::with_capacity(BUFFER, socket.try_clone()?));
+        let link = Arc::new(Self { process, socket, writer, peers: Arc::clone(peers) });
+        let (pipe, inlet) = Pipe::new(Arc::clone(&link));
+        let (outbox, queued) = mpsc::channel();
+        peers.add_outbox(outbox);
+
+        let this = Arc::clone(&link);
+        let speak = move || this.speak(&queued, heartbeat_interval);
+        thread::Builder::new().name(format!("flott-to-{process}")).spawn(speak)?;
+
+        let this = Arc::clone(&link);
+        let listen = move || {
+            let why = this.listen(inlet).unwrap_or_else(|error| {
+                let cause = format!("({address}) {}", describe_loss(&error, timeout));
+                Failure::Process { process, cause, fatal: false }
+            });
+            this.cut();
+            this.peers.link_ended(process, why);
+        };
+        thread::Builder::new().name(format!("flott-from-{process}")).spawn(listen)?;
+        Ok((link, pipe))
+    }
+
+    /// Sends some of timely's bytes. If that fails the link is broken, which `listen` finds and explains.
+    pub(super) fn send_data(&self, bytes: &[u8]) {
+        let _ = wire::write_frame(&mut *lock(&self.writer), wire::DATA, bytes);
+    }
+
+    pub(super) fn data_ended(&self) {
+        self.peers.note(self.process, |peer| peer.flushed = true);
+    }
+
+    /// Wakes every thread that is blocked on the socket.
+    pub(super) fn cut(&self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    fn speak(&self, queued: &Receiver<Message>, heartbeat_interval: Duration) {
+        loop {
+            let message = match queued.recv_timeout(heartbeat_interval) {
+                Ok(message) => message,
+                Err(RecvTimeoutError::Timeout) => Message::Heartbeat,
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            if wire::write_value(&mut *lock(&self.writer), &message).is_err() {
+                break;
+            }
+        }
+        // Reading goes on until the peer closes too. Closing with data unread would reset the connection,
+        // and could lose the last message.
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// Reads until the peer reports a failure or the connection ends.
+    fn listen(&self, mut inlet: Inlet) -> io::Result<Failure> {
+        let mut reader = BufReader::new(&self.socket);
+        loop {
+            match wire::read_header(&mut reader)? {
+                (wire::DATA, length) => inlet.receive(&mut reader, length)?,
+                (_, length) => match wire::read_value(&mut reader, length)? {
+                    Message::Heartbeat => {}
+                    Message::Shared(bytes) => self.peers.note(self.process, |peer| peer.shared = Some(bytes)),
+                    Message::Plan(plan) => self.peers.note(self.process, |peer| peer.plan = Some(plan)),
+                    Message::Finished => self.peers.note(self.process, |peer| peer.finished = true),
+                    Message::Failed(failure) => return Ok(failure),
+                },
+            }
+        }
+    }
+}
+
+fn describe_loss(error: &io::Error, timeout: Duration) -> String {
+    match error.kind() {
+        _ if wire::timed_out(error) => format!("has been silent for {timeout:?}; it is frozen or cut off"),
+        io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {
+            "closed its connection before the job was finished".to_owned()
+        }
+        _ => format!("is lost: {error}"),
+    }
+}
