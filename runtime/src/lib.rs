@@ -9,6 +9,8 @@ mod error;
 mod schema;
 #[allow(dead_code)]
 mod storage;
+#[allow(dead_code, unused_imports)]
+mod supervisor;
 
 pub use config::{Options, UnitError, parse_duration, parse_size};
 pub use error::{Cause, Error, Result};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::properties::{Properties, boolean, number, positive_duration, text};
 use super::{ClusterSettings, Options, RestartStrategy, keys};
-use crate::{Error, Result};
+use crate::{Error, Result, supervisor};
 
 /// Flink's upper bound for `pipeline.max-parallelism`.
 const MAX_KEY_GROUPS: u16 = 1 << 15;
@@ -37,8 +37,10 @@ impl Settings {
     /// Merges flags over `-D` over `config.yaml`, and logs the keys that have no effect.
     pub(crate) fn resolve(options: &Options) -> Result<Self> {
         let properties = Properties::gather(options)?;
-        for warning in properties.warnings() {
-            tracing::warn!("{warning}");
+        if !supervisor::is_child() {
+            for warning in properties.warnings() {
+                tracing::warn!("{warning}");
+            }
         }
 
         let cluster = ClusterSettings::resolve(options, &properties)?;
@@ -50,6 +52,10 @@ impl Settings {
             None => properties.optional(key, text),
         };
         let checkpoint_dir = path("--checkpoint-dir", &options.checkpoint_dir, keys::CHECKPOINT_DIR)?;
+        let restart = RestartStrategy::resolve(&properties, checkpoint_dir.is_some())?;
+        if restart != RestartStrategy::None {
+            check_rereadable(options)?;
+        }
         Ok(Self {
             job_name: properties.optional(keys::JOB_NAME, text)?.unwrap_or_else(program_name),
             workers: workers(options, &properties, processes, key_groups)?,
@@ -63,7 +69,7 @@ impl Settings {
             allow_non_restored_state: options.allow_non_restored_state
                 || properties.get(keys::IGNORE_UNCLAIMED_STATE, boolean)?,
             storage_options: properties.storage(),
-            restart: RestartStrategy::resolve(&properties, checkpoint_dir.is_some())?,
+            restart,
             checkpoint_dir,
         })
     }
@@ -116,6 +122,17 @@ fn checkpoint_interval(options: &Options, properties: &Properties, has_dir: bool
         }
         None => properties.get(keys::CHECKPOINT_INTERVAL, positive_duration),
     }
+}
+
+/// Every attempt reads these files anew, and would find a pipe empty.
+fn check_rereadable(options: &Options) -> Result {
+    for (flag, path) in [("--config", &options.config), ("--secret-file", &options.secret_file)] {
+        if let Some(path) = path.as_ref().filter(|path| path.exists() && !path.is_file()) {
+            let path = path.display();
+            return Err(Error::settings(format!("{flag} {path}: a job that restarts needs a regular file")));
+        }
+    }
+    Ok(())
 }
 
 fn program_name() -> String {

@@ -141,6 +141,7 @@ fn wrong_calls_name_the_cause() {
         ("--checkpoint-dir a -D restart-strategy.exponential-delay.jitter-factor=NaN", "from 0 to 1"),
         ("--checkpoint-dir a -D restart-strategy.exponential-delay.max-backoff=5ms", "less than the initial"),
         ("-D flott.serialize-channels=1", "neither true nor false"),
+        ("--checkpoint-dir a --config /dev/null", "a job that restarts needs a regular file"),
         ("--config missing.yaml", "--config missing.yaml: No such file"),
     ] {
         let message = refusal(line);

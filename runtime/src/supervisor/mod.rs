@@ -1,0 +1,51 @@
+//! The life of a job's process: signals, restarts and logging.
+//!
+//! Timely cannot safely be rebuilt inside a process that has seen a failure, and nothing inside a process
+//! survives its crash. So a job that may restart runs as a child of a small parent, which is the same program
+//! stopped short at [`supervise`].
+//!
+//! At most one of those processes returns from `supervise`, so the rest of the user's `main` runs at most
+//! once, and an error is printed once. It is the child in which the job ended for good, or else the parent
+//! when it gives up.
+
+mod backoff;
+mod child;
+mod logging;
+mod parent;
+mod signals;
+
+use self::child::{Report, Supervision};
+pub(crate) use self::logging::init_logging;
+pub(crate) use self::signals::Signals;
+use crate::Result;
+use crate::config::{RestartStrategy, Settings};
+
+/// Runs `attempt` until it ends for good, as the restart strategy allows: here, or in child processes.
+pub(crate) fn supervise<T>(settings: &Settings, attempt: impl FnOnce(Signals) -> Result<T>) -> Result<T> {
+    if settings.restart == RestartStrategy::None {
+        let (signals, _watch) = Signals::watch(0, false)?;
+        return attempt(signals);
+    }
+    let Some(supervision) = Supervision::inherited() else {
+        std::process::exit(parent::run(settings.restart)?);
+    };
+
+    supervision.die_with_parent()?;
+    let (signals, _watch) = Signals::watch(supervision.restarts, true)?;
+    supervision.report(&Report::Running)?;
+    match attempt(signals.clone()) {
+        Err(error) if !error.is_fatal() && !signals.stop_requested() => {
+            supervision.report(&Report::Failed(error.to_string()))?;
+            std::process::exit(error.exit_status().into());
+        }
+        outcome => {
+            supervision.report(&Report::Ended)?;
+            outcome
+        }
+    }
+}
+
+/// Whether a supervising parent started this process, and so has already done what precedes `supervise`.
+pub(crate) fn is_child() -> bool {
+    Supervision::inherited().is_some()
+}
