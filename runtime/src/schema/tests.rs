@@ -78,6 +78,17 @@ fn a_type_that_contains_itself_refers_back() {
 }
 
 #[test]
+fn an_alias_shows_as_a_field_of_its_own() {
+    #[derive(Deserialize)]
+    struct Renamed {
+        #[serde(alias = "count")]
+        total: u64,
+        last: bool,
+    }
+    assert_eq!(describe::<Renamed>(), "{count: u64, total: u64, last: bool}");
+}
+
+#[test]
 fn a_generic_type_within_itself_is_not_recursion() {
     #[derive(Deserialize)]
     struct Dated<T> {

@@ -155,6 +155,8 @@ pub(crate) struct Storage {
 impl Storage {
     /// For process 0: takes the checkpoint folder, until dropped, and chooses what to restore.
     pub(crate) fn lead(settings: StorageSettings) -> Result<(Self, Start)> {
+        #[cfg(feature = "s3")]
+        s3::warn_of_unknown_keys(&settings.options);
         let savepoint = settings.from_savepoint.as_deref().map(|text| Savepoint::find(text, &settings));
         let savepoint = savepoint.transpose()?;
         let folder = Arc::new(match &settings.checkpoint_dir {

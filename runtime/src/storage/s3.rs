@@ -8,6 +8,30 @@ use url::Url;
 
 use crate::{Error, Result};
 
+// Each option's spellings, as Flink's S3 plugins accept several.
+const ACCESS_KEY: &[&str] = &["s3.access-key", "s3.access.key"];
+const SECRET_KEY: &[&str] = &["s3.secret-key", "s3.secret.key"];
+const SESSION_TOKEN: &[&str] = &["s3.session-token", "s3.session.token"];
+const INSTANCE_ROLE: &[&str] = &["s3.use-instance-role"];
+const REGION: &[&str] = &["s3.region", "s3.endpoint.region"];
+const ENDPOINT: &[&str] = &["s3.endpoint"];
+const PATH_STYLE: &[&str] = &["s3.path.style.access", "s3.path-style-access"];
+
+/// A mistyped endpoint or an unsupported option must not pass in silence.
+pub(super) fn warn_of_unknown_keys(options: &[(String, String)]) {
+    for (name, _) in options {
+        if let Some(nearest) = correction(name) {
+            tracing::warn!("ignoring the unknown key {name}; the nearest known one is {nearest}");
+        }
+    }
+}
+
+/// The nearest known key, unless `name` is one.
+fn correction(name: &str) -> Option<&'static str> {
+    let known = [ACCESS_KEY, SECRET_KEY, SESSION_TOKEN, INSTANCE_ROLE, REGION, ENDPOINT, PATH_STYLE].concat();
+    known.into_iter().min_by_key(|key| strsim::osa_distance(name, key)).filter(|&nearest| nearest != name)
+}
+
 pub(super) fn connect(bucket: &str, options: &[(String, String)]) -> Result<AmazonS3> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -29,7 +53,7 @@ fn configure(
         };
         option(names).map(parse).transpose()
     };
-    let access_key = text(&["s3.access-key", "s3.access.key"]);
+    let access_key = text(ACCESS_KEY);
 
     // Give up in time for the job's restart strategy to take over, yet let a large file through.
     let retry = RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(30), ..Default::default() };
@@ -45,10 +69,10 @@ fn configure(
     }
     for (key, value) in [
         (Key::AccessKeyId, access_key),
-        (Key::SecretAccessKey, text(&["s3.secret-key", "s3.secret.key"])),
-        (Key::Token, text(&["s3.session-token", "s3.session.token"])),
-        (Key::Region, text(&["s3.region", "s3.endpoint.region"])),
-        (Key::S3Endpoint, text(&["s3.endpoint"])),
+        (Key::SecretAccessKey, text(SECRET_KEY)),
+        (Key::Token, text(SESSION_TOKEN)),
+        (Key::Region, text(REGION)),
+        (Key::S3Endpoint, text(ENDPOINT)),
     ] {
         if let Some(value) = value {
             builder = builder.with_config(key, value);
@@ -61,14 +85,14 @@ fn configure(
         || has(Key::WebIdentityTokenFile) && has(Key::RoleArn)
         || has(Key::ContainerCredentialsRelativeUri)
         || has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile);
-    if !has_credentials && flag(&["s3.use-instance-role"])? != Some(true) {
+    if !has_credentials && flag(INSTANCE_ROLE)? != Some(true) {
         return Err(Error::settings(format!(
             "no credentials for s3://{bucket}: set s3.access-key and s3.secret-key, or AWS_ACCESS_KEY_ID and \
              AWS_SECRET_ACCESS_KEY, or s3.use-instance-role=true for the role of an EC2 instance"
         )));
     }
 
-    let path_style = flag(&["s3.path.style.access", "s3.path-style-access"])?;
+    let path_style = flag(PATH_STYLE)?;
     if let Some(path_style) = path_style {
         builder = builder.with_virtual_hosted_style_request(!path_style);
     }
@@ -110,6 +134,12 @@ mod tests {
         assert!(settle(&[("s3.use-instance-role", "true")], &[]).is_ok());
         assert!(settle(&[("s3.use-instance-role", "yes")], &[]).is_err());
         assert!(settle(&[], &KEYS).is_ok());
+    }
+
+    #[test]
+    fn a_mistyped_key_is_corrected() {
+        assert_eq!(correction("s3.endpiont"), Some("s3.endpoint"));
+        assert_eq!(correction("s3.access.key"), None);
     }
 
     #[test]
