@@ -1,0 +1,353 @@
+//! Function calls and casts, including those with a syntax of their own.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use sqlparser::ast::{
+    self, CastKind, CeilFloorKind, DataType, DateTimeField, ExactNumberInfo, TrimWhereField,
+};
+use sqlparser::tokenizer::Location;
+
+use super::typed::{Typed, comparable, unify};
+use super::{Lowering, Result, choice, temporal};
+use crate::expr::cast::{Cast, Target};
+use crate::expr::error::excerpt;
+use crate::expr::functions::{self, Function, Parameter};
+use crate::expr::like::{Anchor, Like};
+use crate::expr::regexp::{Action, Regexp, RegexpError};
+use crate::expr::tree::Op;
+use crate::expr::{CompileError, Type};
+use crate::fields::calendar;
+
+/// The most regular expressions in one expression, which bounds the time and memory that it takes to compile.
+const MAX_REGEXPS: usize = 100;
+
+/// Functions that become operations of their own, with the least and most arguments that they take.
+const FORMS: &[(&str, Form, usize, usize)] = &[
+    ("COALESCE", Form::Coalesce, 1, usize::MAX),
+    ("IFNULL", Form::Coalesce, 2, 2),
+    ("NULLIF", Form::NullIf, 2, 2),
+    ("IF", Form::If, 3, 3),
+    ("GREATEST", Form::Extreme(Ordering::Greater), 1, usize::MAX),
+    ("LEAST", Form::Extreme(Ordering::Less), 1, usize::MAX),
+    ("REGEXP", Form::Regexp(Action::Test), 2, 2),
+    ("REGEXP_COUNT", Form::Regexp(Action::Count), 2, 2),
+    ("REGEXP_INSTR", Form::Regexp(Action::Position), 2, 2),
+    ("REGEXP_SUBSTR", Form::Regexp(Action::Extract), 2, 2),
+    ("REGEXP_EXTRACT", Form::Regexp(Action::Extract), 2, 3),
+    ("REGEXP_REPLACE", Form::Regexp(Action::Replace), 3, 3),
+];
+
+#[derive(Clone, Copy)]
+enum Form {
+    Coalesce,
+    NullIf,
+    If,
+    Extreme(Ordering),
+    Regexp(Action),
+}
+
+const NOT_REPEATABLE: &str = "is not allowed: a rule must give the same answer when an event is replayed";
+
+impl Lowering {
+    /// Lowers a call in any syntax, and refuses whatever else is left.
+    pub(super) fn call(&mut self, expr: &ast::Expr, place: Location) -> Result {
+        use ast::Expr as E;
+        let (name, arguments): (_, Vec<&E>) = match expr {
+            E::Function(function) => return self.function(function, place),
+            E::Cast { kind: kind @ (CastKind::Cast | CastKind::TryCast), expr, data_type, format: None } => {
+                return cast(self.lower(expr)?, data_type, *kind == CastKind::TryCast);
+            }
+            E::Array(array) => return apply(&functions::ARRAY, self.lower_all(&array.elem)?, place),
+            E::Extract { field, expr, .. } => {
+                return temporal::extract(&field.to_string(), self.lower(expr)?);
+            }
+            E::Floor { expr: value, field: CeilFloorKind::DateTimeField(unit) }
+            | E::Ceil { expr: value, field: CeilFloorKind::DateTimeField(unit) } => {
+                let is_floor = matches!(expr, E::Floor { .. });
+                if *unit != DateTimeField::NoDateTime {
+                    return temporal::round(self.lower(value)?, &unit.to_string(), is_floor);
+                }
+                (if is_floor { "FLOOR" } else { "CEIL" }, vec![value])
+            }
+            E::Position { expr, r#in } => ("LOCATE", vec![expr, r#in]),
+            E::Substring { expr, substring_from: Some(from), substring_for, .. } => {
+                ("SUBSTRING", [&**expr, from].into_iter().chain(substring_for.as_deref()).collect())
+            }
+            E::Overlay { expr, overlay_what, overlay_from, overlay_for } => (
+                "OVERLAY",
+                [&**expr, overlay_what, overlay_from].into_iter().chain(overlay_for.as_deref()).collect(),
+            ),
+            E::Trim { expr, trim_where, trim_what, trim_characters: None } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "LTRIM",
+                    Some(TrimWhereField::Trailing) => "RTRIM",
+                    Some(TrimWhereField::Both) | None => "BTRIM",
+                };
+                (name, std::iter::once(&**expr).chain(trim_what.as_deref()).collect())
+            }
+            _ => return Err(CompileError::new(place, unsupported(expr))),
+        };
+        named(name, self.lower_all(arguments)?, place)
+    }
+
+    fn function(&mut self, call: &ast::Function, place: Location) -> Result {
+        let name = call.name.to_string().to_uppercase();
+        let function = functions::find(&name);
+        let form = FORMS.iter().find(|form| form.0 == name);
+        if function.is_none() && form.is_none() {
+            return Err(CompileError::new(place, unknown_function(&name)));
+        }
+        let written = plain_arguments(call)
+            .ok_or_else(|| CompileError::new(place, format!("{name} takes a plain list of arguments")))?;
+        let mut arguments = Vec::new();
+        for (position, argument) in written.into_iter().enumerate() {
+            arguments.push(match (function.map(|function| function.parameter(position)), argument) {
+                (Some(Parameter::Unit), ast::Expr::Identifier(unit)) => {
+                    Typed::literal(unit.value.clone().into(), unit.span.start)
+                }
+                _ => self.lower(argument)?,
+            });
+        }
+        match form {
+            Some(&(_, form, least, most)) => {
+                check_arity(&name, arguments.len(), least, most, place)?;
+                self.form(form, arguments, place)
+            }
+            None => named(&name, arguments, place),
+        }
+    }
+
+    fn form(&mut self, form: Form, mut arguments: Vec<Typed>, place: Location) -> Result {
+        let (op, (operands, data_type)) = match form {
+            Form::Coalesce => (Op::Coalesce, unify(arguments)?),
+            Form::Extreme(order) => (Op::Extreme(order), unify(arguments)?),
+            Form::NullIf => {
+                let operands = comparable(arguments)?;
+                let data_type = operands[0].data_type;
+                (Op::NullIf, (operands, data_type))
+            }
+            Form::If => {
+                let results = arguments.split_off(1);
+                return choice(Op::Case, arguments, results, place);
+            }
+            Form::Regexp(action) => {
+                let op = self.regexp(&arguments.remove(1), |pattern| Regexp::new(pattern, action))?;
+                (op, (arguments, action.result()))
+            }
+        };
+        Typed::apply(op, operands, data_type, place)
+    }
+
+    pub(super) fn regexp(
+        &mut self,
+        pattern: &Typed,
+        compile: impl FnOnce(&str) -> std::result::Result<Regexp, RegexpError>,
+    ) -> Result<Op> {
+        let refuse = |message| CompileError::new(pattern.place, message);
+        self.regexps += 1;
+        if self.regexps > MAX_REGEXPS {
+            return Err(refuse(format!(
+                "there are more than {MAX_REGEXPS} regular expressions; join them with |"
+            )));
+        }
+        let text =
+            pattern.as_text_literal().ok_or_else(|| refuse("the pattern must be text in quotes".into()))?;
+        Ok(Op::Regexp(Arc::new(compile(text).map_err(|error| refuse(error.to_string()))?)))
+    }
+}
+
+/// Calls the function of this name.
+pub(super) fn named(name: &str, mut arguments: Vec<Typed>, place: Location) -> Result {
+    // As patterns, these two can be looked up in the rule index.
+    if let ("STARTSWITH" | "ENDSWITH", [_, affix]) = (name, &arguments[..])
+        && let Some(affix) = affix.as_text_literal()
+    {
+        let like = Like::anchored(affix, if name == "STARTSWITH" { Anchor::Start } else { Anchor::End });
+        arguments.truncate(1);
+        return Typed::apply(Op::Like(Arc::new(like)), arguments, Type::Boolean, place);
+    }
+    let function = functions::find(name).ok_or_else(|| CompileError::new(place, unknown_function(name)))?;
+    apply(function, arguments, place)
+}
+
+pub(super) fn apply(function: &'static Function, arguments: Vec<Typed>, place: Location) -> Result {
+    let (least, most) = function.arity();
+    check_arity(function.name, arguments.len(), least, most, place)?;
+    let operands =
+        arguments.into_iter().enumerate().map(|(at, argument)| prepare(argument, function.parameter(at)));
+    Typed::apply(Op::Call(function), operands.collect::<Result<_>>()?, function.result, place)
+}
+
+/// Checks an argument, and does now whatever its parameter lets be done once.
+fn prepare(argument: Typed, parameter: Parameter) -> Result {
+    let place = argument.place;
+    let refuse = |message: String| CompileError::new(place, message);
+    let literal = argument.as_text_literal();
+    let required = || literal.ok_or_else(|| refuse("this argument must be text in quotes".into()));
+    match parameter {
+        Parameter::Unit => {
+            return Ok(Typed::literal(temporal::unit(required()?, place)?.name().into(), place));
+        }
+        Parameter::Format => {
+            let format =
+                calendar::from_java_pattern(required()?).map_err(|error| refuse(error.to_string()))?;
+            return Ok(Typed::literal(format.into(), place));
+        }
+        Parameter::Zone => {
+            literal.map(calendar::zone).transpose().map_err(|error| refuse(error.to_string()))?;
+        }
+        Parameter::JsonPath if !functions::is_json_path(required()?) => {
+            return Err(refuse("a JSON path is written as in '$.items[0].price', without wildcards".into()));
+        }
+        _ => {}
+    }
+    argument.expect(parameter.data_type())
+}
+
+fn check_arity(name: &str, given: usize, least: usize, most: usize, place: Location) -> Result<()> {
+    let takes = match (least, most) {
+        _ if (least..=most).contains(&given) => return Ok(()),
+        (1, 1) => "1 argument".to_owned(),
+        _ if least == most => format!("{least} arguments"),
+        (_, usize::MAX) => format!("{least} or more arguments"),
+        _ => format!("{least} to {most} arguments"),
+    };
+    Err(CompileError::new(place, format!("{name} takes {takes}, not {given}")))
+}
+
+fn plain_arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
+    let ast::FunctionArguments::List(list) = &call.args else { return None };
+    let is_plain = list.duplicate_treatment.is_none()
+        && list.clauses.is_empty()
+        && call.within_group.is_empty()
+        && call.null_treatment.is_none()
+        && call.filter.is_none()
+        && call.over.is_none();
+    let arguments = list.args.iter().map(|argument| match argument {
+        ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    });
+    arguments.collect::<Option<_>>().filter(|_| is_plain)
+}
+
+fn cast(value: Typed, data_type: &DataType, is_try: bool) -> Result {
+    let place = value.place;
+    let target = target(data_type).ok_or_else(|| {
+        CompileError::new(place, format!("cannot cast to {}", excerpt(&data_type.to_string())))
+    })?;
+    let is_checked = value.data_type.is_temporal()
+        || (!is_try && value.data_type == Type::Text && target != Target::Boolean);
+    let value = if is_checked { value.expect(target.data_type())? } else { value };
+    Typed::apply(Op::Cast(Cast { target, is_try }), vec![value], target.data_type(), place)
+}
+
+fn target(data_type: &DataType) -> Option<Target> {
+    use DataType as D;
+    let text = |length: &Option<ast::CharacterLength>, padded| match length {
+        Some(ast::CharacterLength::IntegerLength { length, .. }) => match u16::try_from(*length) {
+            Ok(length) => Some(Target::Text { length, padded }),
+            Err(_) => (!padded).then_some(Target::Plain(Type::Text)),
+        },
+        _ if padded => Some(Target::Text { length: 1, padded }),
+        _ => Some(Target::Plain(Type::Text)),
+    };
+    Some(match data_type {
+        D::Boolean => Target::Boolean,
+        D::TinyInt(_) => Target::Integer { bits: 8 },
+        D::SmallInt(_) => Target::Integer { bits: 16 },
+        D::Int(_) | D::Integer(_) => Target::Integer { bits: 32 },
+        D::BigInt(_) => Target::Integer { bits: 64 },
+        D::Decimal(digits) | D::Dec(digits) | D::Numeric(digits) => {
+            let (precision, scale) = match *digits {
+                ExactNumberInfo::None => (10, 0),
+                ExactNumberInfo::Precision(precision) => (precision, 0),
+                ExactNumberInfo::PrecisionAndScale(precision, scale) => {
+                    (precision, u64::try_from(scale).ok()?)
+                }
+            };
+            let is_valid = (1..=38).contains(&precision) && scale <= precision;
+            is_valid.then_some(Target::Decimal { precision: precision as u32, scale: scale as u32 })?
+        }
+        D::Float(_) | D::Real | D::Double(_) | D::DoublePrecision => Target::Plain(Type::Number),
+        D::String(None) => Target::Plain(Type::Text),
+        D::Varchar(length) => text(length, false)?,
+        D::Char(length) | D::Character(length) => text(length, true)?,
+        D::Date => Target::Plain(Type::Date),
+        D::Time(..) => Target::Plain(Type::Time),
+        D::Timestamp(Some(digits @ 0..6), _) => Target::Timestamp { step: 10i64.pow(6 - *digits as u32) },
+        D::Timestamp(..) => Target::Plain(Type::Timestamp),
+        D::Custom(name, _) if name.to_string().eq_ignore_ascii_case("TIMESTAMP_LTZ") => {
+            Target::Plain(Type::Timestamp)
+        }
+        _ => return None,
+    })
+}
+
+/// Refuses the names that read the clock without being called.
+pub(super) fn refuse_clock(name: &ast::Ident) -> Result<()> {
+    let clocks = ["CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIME", "LOCALTIMESTAMP"];
+    match clocks.iter().find(|clock| name.quote_style.is_none() && clock.eq_ignore_ascii_case(&name.value)) {
+        Some(clock) => Err(CompileError::new(name.span.start, format!("{clock} {NOT_REPEATABLE}"))),
+        None => Ok(()),
+    }
+}
+
+fn unknown_function(name: &str) -> String {
+    let cure = match name {
+        "NOW"
+        | "RAND"
+        | "RANDOM"
+        | "RAND_INTEGER"
+        | "UUID"
+        | "PROCTIME"
+        | "CURRENT_ROW_TIMESTAMP"
+        | "CURRENT_TIMESTAMP"
+        | "CURRENT_DATE"
+        | "CURRENT_TIME"
+        | "CURDATE"
+        | "SYSDATE" => {
+            return format!("{name} {NOT_REPEATABLE}");
+        }
+        "COUNT" | "SUM" | "AVG" | "MIN" | "MAX" => {
+            return format!("{name} aggregates many events, and this expression sees one");
+        }
+        "LEN" | "LENGTH" => Some("CHAR_LENGTH"),
+        "SIZE" | "ARRAY_LENGTH" => Some("CARDINALITY"),
+        "NVL" => Some("IFNULL"),
+        "ISNULL" => Some("value IS NULL"),
+        "CONTAINS" => Some("text LIKE '%part%'"),
+        "DATE" => Some("CAST(value AS DATE)"),
+        "DAY" => Some("DAYOFMONTH"),
+        "DATEDIFF" | "DATE_DIFF" => Some("TIMESTAMPDIFF"),
+        "DATE_ADD" | "DATE_SUB" | "DATEADD" => Some("TIMESTAMPADD"),
+        "REGEXP_LIKE" | "RLIKE" => Some("REGEXP"),
+        "JSON_EXTRACT" => Some("JSON_VALUE"),
+        _ => (functions::all().map(|function| function.name))
+            .chain(FORMS.iter().map(|form| form.0))
+            .chain(["CAST", "TRY_CAST", "TRIM", "POSITION", "EXTRACT"])
+            .map(|known| (strsim::damerau_levenshtein(&excerpt(name), known), known))
+            .filter(|&(distance, known)| distance <= known.len().div_ceil(4))
+            .min()
+            .map(|(_, known)| known),
+    };
+    let cure = cure.map(|cure| format!("; did you mean {cure}?")).unwrap_or_default();
+    format!("unknown function {}{cure}", excerpt(name))
+}
+
+fn unsupported(expr: &ast::Expr) -> &'static str {
+    match expr {
+        ast::Expr::ILike { .. } => "Flink SQL has no ILIKE; write LOWER(text) LIKE 'pattern'",
+        ast::Expr::RLike { .. } => "write REGEXP(text, 'pattern')",
+        ast::Expr::AnyOp { .. } | ast::Expr::AllOp { .. } => "write IN (…) or ARRAY_CONTAINS(array, value)",
+        ast::Expr::AtTimeZone { .. } => "write CONVERT_TZ(time, 'UTC', 'Europe/Berlin')",
+        ast::Expr::Convert { .. } | ast::Expr::Cast { .. } => "write CAST(value AS type)",
+        ast::Expr::Tuple(_) => "a list in parentheses can only follow IN",
+        ast::Expr::Trim { .. } => "write TRIM('characters' FROM text)",
+        ast::Expr::Substring { .. } => "write SUBSTRING(text, start) or SUBSTRING(text, start, length)",
+        ast::Expr::Floor { .. } | ast::Expr::Ceil { .. } => {
+            "FLOOR and CEIL take 1 argument; see ROUND and TRUNCATE"
+        }
+        _ => "this kind of expression is not supported",
+    }
+}

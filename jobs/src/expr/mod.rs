@@ -1,0 +1,126 @@
+//! Flink SQL expressions over records that have no declared schema.
+//!
+//! Text is parsed by sqlparser ([`parse`]), checked and reduced to a small tree ([`lower`], [`tree`]), and
+//! run by the [`Evaluator`]. A field's type is known only once an event arrives, so text is converted to
+//! whatever it meets at that point. Dates and times are the exception: they only ever come from a literal, a
+//! cast or a function, so the compiler knows where they are and casts whatever meets them.
+//!
+//! A compiled expression is immutable. It refers to fields by *slot*, a position in its own
+//! [`fields`](Expression::fields).
+
+mod cast;
+mod error;
+mod eval;
+mod explain;
+mod functions;
+pub(crate) mod json;
+pub(crate) mod like;
+mod lower;
+mod number;
+mod parse;
+mod regexp;
+mod set;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tree;
+mod value;
+
+use std::ops::Deref;
+
+use flott_operators::formats::Field;
+
+pub(crate) use self::error::CompileError;
+pub(crate) use self::eval::{Evaluator, Failure};
+pub(crate) use self::explain::Explanation;
+pub(crate) use self::number::Number;
+use self::tree::{Expr, Op};
+pub(crate) use self::value::{Type, Value};
+
+/// The fields of one record.
+pub(crate) trait Event {
+    /// The field whose name has this position in the reader's list of fields.
+    fn field(&self, slot: usize) -> Field<'_>;
+}
+
+impl Event for Vec<Field<'_>> {
+    fn field(&self, slot: usize) -> Field<'_> {
+        match &self[slot] {
+            Field::Text(text) => Field::Text(text.as_ref().into()),
+            Field::Cell(text) => Field::Cell(text.as_ref().into()),
+            other => other.clone(),
+        }
+    }
+}
+
+/// A compiled expression of any type.
+#[derive(Clone, Debug)]
+pub(crate) struct Expression {
+    root: Expr,
+    fields: Box<[String]>,
+}
+
+impl Expression {
+    /// Compiles `text`, whose result is converted to `result` unless that is [`Type::Any`].
+    pub(crate) fn compile(text: &str, result: Type) -> Result<Self, CompileError> {
+        parse::with_parser(text, |parser, max_depth| lower::lower(&parse::whole(parser)?, result, max_depth))
+    }
+
+    /// The top-level fields that this reads, in slot order.
+    ///
+    /// `addr.city` reads both `addr` and a column of that very name.
+    pub(crate) fn fields(&self) -> &[String] {
+        &self.fields
+    }
+
+    /// The fields that this needs and that an input lacks, given a test for the names it has.
+    pub(crate) fn missing_fields(&self, has: impl Fn(&str) -> bool) -> Vec<&str> {
+        let mut missing = Vec::new();
+        self.root.visit_references(&mut |reference| {
+            let (slot, alternative) = match reference {
+                Expr::Apply(Op::Path(_), names) => (names[1].first_field(), names[0].first_field()),
+                field => (field.first_field(), None),
+            };
+            if ![slot, alternative].into_iter().flatten().any(|slot| has(&self.fields[slot])) {
+                missing.extend(slot);
+            }
+        });
+        missing.sort_unstable();
+        missing.dedup();
+        missing.into_iter().map(|slot| self.fields[slot].as_str()).collect()
+    }
+
+    /// The value for `event`. Values that could not be converted are added to `failures`.
+    pub(crate) fn value<'a>(&'a self, event: &'a dyn Event, failures: &mut Vec<Failure>) -> Value<'a> {
+        let mut evaluator = Evaluator::new(event);
+        let value = evaluator.value(&self.root);
+        failures.append(&mut evaluator.failures);
+        value
+    }
+
+    pub(crate) fn root(&self) -> &Expr {
+        &self.root
+    }
+}
+
+/// A compiled condition.
+#[derive(Clone, Debug)]
+pub(crate) struct Predicate(Expression);
+
+impl Predicate {
+    pub(crate) fn compile(text: &str) -> Result<Self, CompileError> {
+        Expression::compile(text, Type::Boolean).map(Self)
+    }
+
+    /// Whether the condition is TRUE for `event`. Values that could not be converted are added to `failures`.
+    pub(crate) fn matches(&self, event: &dyn Event, failures: &mut Vec<Failure>) -> bool {
+        matches!(self.value(event, failures), Value::Bool(true))
+    }
+}
+
+impl Deref for Predicate {
+    type Target = Expression;
+
+    fn deref(&self) -> &Expression {
+        &self.0
+    }
+}

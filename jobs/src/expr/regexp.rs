@@ -1,0 +1,198 @@
+//! Regular expressions: Flink's `REGEXP` functions and `SIMILAR TO`.
+//!
+//! Matching takes linear time, so look-around and back-references, which Java has, are refused.
+
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+
+use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::Look;
+use regex_syntax::hir::literal::{ExtractKind, Extractor};
+
+use super::functions::MAX_TEXT_BYTES;
+use super::like::Anchor;
+use super::value::within;
+use super::{Type, Value};
+
+const MAX_PATTERN_BYTES: usize = 64 << 10;
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+
+/// A compiled pattern, with what is to be done with its matches.
+#[derive(Debug)]
+pub(crate) struct Regexp {
+    action: Action,
+    regex: Regex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Action {
+    Test,
+    Count,
+    Position,
+    Extract,
+    Replace,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RegexpError {
+    #[error("the regular expression is too large: the limits are 64 KiB of text and 4 MiB compiled")]
+    TooLarge,
+    #[error("the regular expression is not valid: {0}")]
+    Invalid(String),
+}
+
+impl Action {
+    pub(super) fn result(self) -> Type {
+        match self {
+            Self::Test => Type::Boolean,
+            Self::Count | Self::Position => Type::Number,
+            Self::Extract | Self::Replace => Type::Text,
+        }
+    }
+}
+
+impl Regexp {
+    /// Compiles a pattern in Java's syntax.
+    pub(super) fn new(pattern: &str, action: Action) -> Result<Self, RegexpError> {
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(RegexpError::TooLarge);
+        }
+        match RegexBuilder::new(&from_java(pattern)).size_limit(MAX_COMPILED_BYTES).build() {
+            Ok(regex) => Ok(Self { action, regex }),
+            // The lines before the last draw the translated pattern, which is not what the user wrote.
+            Err(regex::Error::Syntax(report)) => {
+                let cause = report.lines().last().unwrap_or_default();
+                Err(RegexpError::Invalid(cause.trim_start_matches("error: ").to_owned()))
+            }
+            Err(_) => Err(RegexpError::TooLarge),
+        }
+    }
+
+    /// Compiles a pattern of `SIMILAR TO`.
+    pub(super) fn similar_to(pattern: &str, escape: Option<char>) -> Result<Self, RegexpError> {
+        let mut regex = String::new();
+        let mut in_class = false;
+        let mut rest = pattern;
+        while let Some(char) = rest.chars().next() {
+            if in_class
+                && let Some((name, after)) = rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]"))
+            {
+                regex += &format!("[:{}:]", name.to_lowercase().replace("whitespace", "space"));
+                rest = after;
+                continue;
+            }
+            rest = &rest[char.len_utf8()..];
+            match char {
+                _ if Some(char) == escape => {
+                    let next = rest.chars().next();
+                    let next = next.ok_or(RegexpError::Invalid("it ends in its escape character".into()))?;
+                    regex += &regex::escape(&rest[..next.len_utf8()]);
+                    rest = &rest[next.len_utf8()..];
+                }
+                '%' if !in_class => regex += ".*",
+                '_' if !in_class => regex.push('.'),
+                '.' | '$' | '\\' => regex.extend(['\\', char]),
+                '^' if !in_class => regex += r"\^",
+                _ => {
+                    in_class = char == '[' || (in_class && char != ']');
+                    regex.push(char);
+                }
+            }
+        }
+        Self::new(&format!("(?s)^(?:{regex})$"), Action::Test)
+    }
+
+    /// `argument` is the group to extract or the replacement, where the call has one. `None` is NULL.
+    pub(super) fn apply<'a>(&self, text: Cow<'a, str>, argument: Option<Value<'_>>) -> Option<Value<'a>> {
+        match self.action {
+            Action::Test => Some(Value::Bool(self.regex.is_match(&text))),
+            Action::Count => Some((self.regex.find_iter(&text).count() as i64).into()),
+            Action::Position => {
+                let position =
+                    self.regex.find(&text).map_or(0, |found| text[..found.start()].chars().count() + 1);
+                Some((position as i64).into())
+            }
+            Action::Extract => {
+                let group = match argument {
+                    Some(group) => usize::try_from(group.to_number()?.to_i64()?).ok()?,
+                    None => 0,
+                };
+                within(text, |text| Some(self.regex.captures(text)?.get(group)?.as_str().into()))
+            }
+            Action::Replace => {
+                let replacement = argument?.into_text()?;
+                let (mut result, mut copied) = (String::new(), 0);
+                for found in self.regex.find_iter(&text) {
+                    result.extend([&text[copied..found.start()], &replacement]);
+                    copied = found.end();
+                    if result.len() > MAX_TEXT_BYTES {
+                        return None;
+                    }
+                }
+                Some((result + &text[copied..]).into())
+            }
+        }
+    }
+
+    /// Pieces of text, one of which is in every text for which this test is TRUE. Each list is enough alone.
+    pub(crate) fn pieces(&self) -> Vec<Vec<(Vec<u8>, Anchor)>> {
+        let Ok(syntax) = regex_syntax::parse(self.regex.as_str()) else { return Vec::new() };
+        let properties = syntax.properties();
+        let sides = [
+            (
+                ExtractKind::Prefix,
+                properties.look_set_prefix().contains(Look::Start).then_some(Anchor::Start),
+            ),
+            (ExtractKind::Suffix, properties.look_set_suffix().contains(Look::End).then_some(Anchor::End)),
+        ];
+        let lists = sides.into_iter().filter(|_| self.action == Action::Test).filter_map(|(side, anchor)| {
+            let literals = Extractor::new().kind(side).limit_class(4).limit_total(32).extract(&syntax);
+            let pieces = literals.literals().filter(|_| literals.min_literal_len() > Some(0))?.iter();
+            Some(
+                pieces.map(|piece| (piece.as_bytes().to_vec(), anchor.unwrap_or(Anchor::Anywhere))).collect(),
+            )
+        });
+        lists.collect()
+    }
+}
+
+/// Rewrites the escapes that mean something else in Java: its classes are ASCII, and `\Q…\E` quotes.
+fn from_java(pattern: &str) -> String {
+    let mut translated = String::new();
+    let mut rest = pattern;
+    while let Some((before, after)) = rest.split_once('\\') {
+        let escaped = &after[..after.chars().next().map_or(0, char::len_utf8)];
+        translated += before;
+        rest = &after[escaped.len()..];
+        match escaped {
+            "d" => translated += "[[:digit:]]",
+            "D" => translated += "[[:^digit:]]",
+            "w" => translated += "[[:word:]]",
+            "W" => translated += "[[:^word:]]",
+            "s" => translated += "[[:space:]]",
+            "S" => translated += "[[:^space:]]",
+            "<" | ">" => translated += escaped,
+            "Q" => {
+                let quoted;
+                (quoted, rest) = rest.split_once(r"\E").unwrap_or((rest, ""));
+                translated += &regex::escape(quoted);
+            }
+            _ => translated.extend(["\\", escaped]),
+        }
+    }
+    translated + rest
+}
+
+impl PartialEq for Regexp {
+    fn eq(&self, other: &Self) -> bool {
+        self.action == other.action && self.regex.as_str() == other.regex.as_str()
+    }
+}
+
+impl Eq for Regexp {}
+
+impl Hash for Regexp {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.action, self.regex.as_str()).hash(state);
+    }
+}

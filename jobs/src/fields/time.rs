@@ -1,0 +1,224 @@
+//! Event times.
+
+use flott_operators::formats::Field;
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+
+use super::calendar::{self, CalendarError, MILLISECOND, SECOND};
+use crate::expr::{Number, Value};
+
+/// Reads a field as a time, as `--time-format` and `--time-zone` say.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TimeReader {
+    format: Format,
+    /// The zone of text without an offset, if it is not UTC.
+    zone: Option<TimeZone>,
+}
+
+#[derive(Clone, Debug, Default)]
+enum Format {
+    /// Epoch milliseconds, or ISO 8601 or SQL text.
+    #[default]
+    Usual,
+    /// As usual, but a number counts units of this many nanoseconds.
+    Epoch(i64),
+    Pattern {
+        given: String,
+        strftime: String,
+    },
+}
+
+/// A field that holds no time.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TimeError {
+    #[error("the time is missing")]
+    Missing,
+    #[error(
+        "{0} does not say which number is the day and which the month; say so with --time-format, as in 'dd/MM/yyyy HH:mm'"
+    )]
+    Ambiguous(Value<'static>),
+    #[error(
+        "{0} is not a time in epoch milliseconds, ISO 8601 or SQL's form; describe it with --time-format"
+    )]
+    Unreadable(Value<'static>),
+    #[error("{0} is not a time in the --time-format {1:?}")]
+    Mismatch(Value<'static>, String),
+    #[error(
+        "{0} is outside the years 0 to 9999; give its unit with --time-format epoch-micros or epoch-nanos"
+    )]
+    OutOfRange(Value<'static>),
+}
+
+impl TimeReader {
+    /// `format` is `epoch-seconds`, `epoch-millis`, `epoch-micros`, `epoch-nanos`, a strftime pattern or a
+    /// Java pattern.
+    pub(crate) fn new(format: Option<&str>, zone: Option<&str>) -> Result<Self, CalendarError> {
+        let format = match format {
+            None | Some("epoch-millis") => Format::Usual,
+            Some("epoch-seconds") => Format::Epoch(SECOND * 1000),
+            Some("epoch-micros") => Format::Epoch(1000),
+            Some("epoch-nanos") => Format::Epoch(1),
+            Some(given) => {
+                let strftime =
+                    if given.contains('%') { given.to_owned() } else { calendar::from_java_pattern(given)? };
+                check_pattern(&strftime)
+                    .map_err(|cause| CalendarError::Incomplete(given.to_owned(), cause))?;
+                Format::Pattern { given: given.to_owned(), strftime }
+            }
+        };
+        Ok(Self { format, zone: zone.filter(|&zone| zone != "UTC").map(calendar::zone).transpose()? })
+    }
+
+    /// The time in epoch milliseconds. Anything finer is dropped.
+    #[inline]
+    pub(crate) fn read(&self, field: &Field<'_>) -> Result<i64, TimeError> {
+        let value = || Value::from(field.clone()).into_owned();
+        let text: &str = match field {
+            Field::Null => return Err(TimeError::Missing),
+            Field::Number(text) => text,
+            Field::Text(text) | Field::Cell(text) => text,
+            Field::Bool(_) | Field::Json(_) => return Err(TimeError::Unreadable(value())),
+        };
+        let written = match &self.format {
+            Format::Pattern { given, strftime } => calendar::parse_with(strftime, text)
+                .ok_or_else(|| TimeError::Mismatch(value(), given.clone()))?,
+            _ if let Some(count) = Number::parse(text) => {
+                return self.epoch_millis(count).ok_or_else(|| TimeError::OutOfRange(value()));
+            }
+            _ => calendar::parse(text).ok_or_else(|| match has_year_last(text) {
+                true => TimeError::Ambiguous(value()),
+                false => TimeError::Unreadable(value()),
+            })?,
+        };
+        let micros = match &self.zone {
+            Some(zone) => written.in_zone(zone),
+            None => written.in_utc(),
+        };
+        micros.map(|micros| micros.div_euclid(MILLISECOND)).ok_or_else(|| TimeError::OutOfRange(value()))
+    }
+
+    fn epoch_millis(&self, count: Number) -> Option<i64> {
+        let millis = match self.format {
+            Format::Epoch(nanos) => count.checked_mul(nanos.into())?.checked_div(1_000_000.into())?,
+            _ => count,
+        };
+        millis.floor().to_i64().filter(|millis| calendar::RANGE.contains(&millis.saturating_mul(MILLISECOND)))
+    }
+}
+
+/// Writes a time by the pattern and reads it back, which shows up a pattern that loses the date or the hour.
+fn check_pattern(strftime: &str) -> Result<(), String> {
+    let sample = jiff::civil::date(2024, 11, 23).at(15, 0, 0, 0);
+    let zoned = TimeZone::UTC.to_zoned_datetime(sample).map_err(|error| error.to_string())?;
+    let text = strtime::format(strftime, &zoned).map_err(|error| error.to_string())?;
+    let read = calendar::parse_with(strftime, &text).and_then(calendar::WrittenTime::in_utc);
+    if [sample, sample.start_of_day()].map(|time| Some(calendar::micros(time))).contains(&read) {
+        return Ok(());
+    }
+    Err("it needs a year, a month (MM; mm is minutes) and a day, and any hour as HH or as hh with a".into())
+}
+
+/// Whether `text` starts like `01/02/2024`.
+fn has_year_last(text: &str) -> bool {
+    let mut parts = text.trim_ascii().splitn(3, ['/', '.', '-']);
+    let is_short_number = |part: &str| part.len() <= 2 && part.parse::<u8>().is_ok();
+    parts.by_ref().take(2).all(is_short_number) && parts.next().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 2024-03-01 09:05:00 UTC.
+    const TIME: i64 = 1_709_283_900_000;
+    const MIDNIGHT: i64 = 1_709_251_200_000;
+
+    fn read(format: Option<&str>, zone: Option<&str>, text: &str) -> Result<i64, String> {
+        let reader = TimeReader::new(format, zone).map_err(|error| error.to_string())?;
+        reader.read(&Field::Cell(text.into())).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_usual_forms_need_no_option() {
+        for (text, expected) in [
+            ("1709283900000", TIME),
+            ("1709283900000.9", TIME),
+            ("-5", -5),
+            ("2024-03-01 09:05:00", TIME),
+            ("2024-03-01T09:05", TIME),
+            ("2024-03-01T09:05:00.123456Z", TIME + 123),
+            ("2024-03-01T11:05:00+02:00", TIME),
+            ("2024-03-01 11:05:00+02", TIME),
+            ("2024-03-01 04:05:00 -0500", TIME),
+            (" 2024-03-01 09:05:00 UTC ", TIME),
+            ("2024/3/1 9:05", TIME),
+            ("2024-03-01", MIDNIGHT),
+            ("1969-12-31 23:59:59.9995", -1),
+            ("9999-12-31 23:59:59", 253_402_300_799_000),
+        ] {
+            assert_eq!(read(None, None, text), Ok(expected), "{text}");
+        }
+        assert_eq!(TimeReader::default().read(&Field::Number("1.7092839e12")).unwrap(), TIME);
+    }
+
+    #[test]
+    fn a_format_covers_the_rest() {
+        for (format, text, expected) in [
+            ("epoch-seconds", "1709283900.25", TIME + 250),
+            ("epoch-micros", "1709283900000999", TIME),
+            ("epoch-nanos", "1709283900001000000", TIME + 1),
+            ("dd/MM/yyyy HH:mm", "01/03/2024 09:05", TIME),
+            ("M/d/yy h:mm a", "3/1/24 9:05 AM", TIME),
+            ("yyyyMMddHHmmssSSS", "20240301090500007", TIME + 7),
+            ("yyyyMMdd", "20240301", MIDNIGHT),
+            ("dd MMM yyyy'T'HH:mm:ssXXX", "01 Mar 2024T10:05:00+01:00", TIME),
+            ("yyyy-MM-dd'T'HH:mm:ssXXX", "2024-03-01T09:05:00Z", TIME),
+            ("%d.%m.%Y %H:%M", "01.03.2024 09:05", TIME),
+            ("%s", "1709283900", TIME),
+        ] {
+            assert_eq!(read(Some(format), None, text), Ok(expected), "{format}");
+        }
+    }
+
+    #[test]
+    fn a_zone_applies_only_to_text_without_an_offset() {
+        for (zone, text) in [
+            ("Asia/Shanghai", "2024-03-01 17:05:00"),
+            ("+08:00", "2024-03-01 17:05:00"),
+            ("GMT-05:00", "2024-03-01 04:05:00"),
+            ("Asia/Shanghai", "2024-03-01T09:05:00Z"),
+            ("Asia/Shanghai", "1709283900000"),
+        ] {
+            assert_eq!(read(None, Some(zone), text), Ok(TIME), "{zone} {text}");
+        }
+        assert_eq!(
+            read(None, Some("Europe/Berlin"), "2024-10-27 02:30:00"),
+            read(None, None, "2024-10-27 00:30:00")
+        );
+    }
+
+    #[test]
+    fn what_cannot_be_read_names_the_cure() {
+        for (format, zone, text, expected) in [
+            (
+                None,
+                None,
+                "01/02/2024 10:00",
+                "which number is the day and which the month; say so with --time-format",
+            ),
+            (None, None, "yesterday", "'yesterday' is not a time"),
+            (None, None, "2024-02-30", "is not a time"),
+            (None, None, "2024-03-01 09:05 PM", "is not a time"),
+            (None, None, "1709283900000000", "epoch-micros"),
+            (Some("dd/MM/yyyy"), None, "01/02/24", "is not a time in the --time-format \"dd/MM/yyyy\""),
+            (Some("dd/mm/yyyy"), None, "", "mm is minutes"),
+            (Some("dd/MM/yyyy hh:mm"), None, "", "any hour as HH"),
+            (Some("yyyy-MM-ddTHH"), None, "", "unknown letter T"),
+            (None, Some("Mars/Olympus"), "", "is not a time zone"),
+        ] {
+            let message = read(format, zone, text).unwrap_err();
+            assert!(message.contains(expected), "{message}");
+        }
+        assert!(matches!(TimeReader::default().read(&Field::Null), Err(TimeError::Missing)));
+    }
+}
