@@ -4,3 +4,5 @@
 mod expr;
 #[allow(dead_code, unused_imports)]
 mod fields;
+#[allow(dead_code, unused_imports)]
+mod index;

@@ -32,6 +32,7 @@ use flott_operators::formats::Field;
 pub(crate) use self::error::CompileError;
 pub(crate) use self::eval::{Evaluator, Failure};
 pub(crate) use self::explain::Explanation;
+pub(crate) use self::functions::ARRAY_CONTAINS;
 pub(crate) use self::number::Number;
 use self::tree::{Expr, Op};
 pub(crate) use self::value::{Type, Value};

@@ -1,0 +1,171 @@
+//! The terms that rules test, and the ways in which they are read.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use super::intervals::Span;
+use super::keys;
+use super::pieces::Pieces;
+use super::pool::Pool;
+use crate::expr::tree::Expr;
+use crate::expr::{Type, Value, json};
+
+/// How many of the bounds that rules put on a dimension are kept as a sample.
+const SAMPLE_SIZE: usize = 64;
+
+/// How a term's value becomes keys or a rank. It depends on what the rule compares the term to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reading {
+    /// Against numbers or times: a key and a rank.
+    Number,
+    /// Against text that only text can equal: a key.
+    Text,
+    /// Against text that a number or boolean could equal too: a key.
+    Loose,
+    /// As a condition: the key 1 or 0.
+    Flag,
+    /// For `IS NULL`: a key, if it is.
+    Null,
+    /// For `<` and `>` against text: a rank.
+    TextOrder,
+    /// Against patterns: a key for each piece that it has.
+    Pieces,
+    /// For `ARRAY_CONTAINS`: a key for each element.
+    Elements,
+}
+
+/// A dimension's position plus one, so that an optional one is no larger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct DimensionId(NonZeroU32);
+
+impl DimensionId {
+    pub(super) fn position(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// The dimensions in use.
+#[derive(Default)]
+pub(super) struct Dimensions {
+    terms: Pool<(Expr, Reading)>,
+    usages: Vec<Usage>,
+}
+
+/// What the rules ask of one dimension.
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The ids of the rules that are filed under it, by their serials.
+    pub(super) rules: BTreeMap<u64, u32>,
+    pub(super) pieces: Option<Box<Pieces>>,
+    /// The latest bounds, in a ring.
+    sample: Vec<i64>,
+    sampled: usize,
+}
+
+impl Dimensions {
+    /// Finds or adds a dimension, which stays until it has been released as often.
+    pub(super) fn acquire(&mut self, term: &Expr, reading: Reading) -> DimensionId {
+        let position = self.terms.acquire((term.clone(), reading));
+        self.usages.resize_with(self.terms.values().len(), Usage::default);
+        DimensionId(NonZeroU32::MIN.saturating_add(position as u32))
+    }
+
+    pub(super) fn release(&mut self, id: DimensionId) {
+        if self.terms.release(id.position()) {
+            self.usages[id.position()] = Usage::default();
+        }
+    }
+
+    /// One more than the greatest position.
+    pub(super) fn positions(&self) -> usize {
+        self.usages.len()
+    }
+
+    pub(super) fn term(&self, id: DimensionId) -> &(Expr, Reading) {
+        &self.terms.values()[id.position()]
+    }
+
+    pub(super) fn usage(&self, id: DimensionId) -> &Usage {
+        &self.usages[id.position()]
+    }
+
+    pub(super) fn usage_mut(&mut self, id: DimensionId) -> &mut Usage {
+        &mut self.usages[id.position()]
+    }
+
+    /// Appends the keys that `value` has in a dimension and gives its rank, or gives the type that it lacks.
+    #[inline]
+    pub(super) fn read(
+        &self,
+        id: DimensionId,
+        value: &Value<'_>,
+        found: &mut Vec<u64>,
+    ) -> Result<Span, Type> {
+        match (self.term(id).1, value) {
+            (Reading::Null, Value::Null) => found.push(keys::NULL),
+            (Reading::Null, _) | (_, Value::Null) => {}
+            (Reading::Number, _) => {
+                let number = keys::as_number(value).ok_or(Type::Number)?;
+                found.push(keys::number(number));
+                return Ok(Span::point(number.rank()));
+            }
+            (Reading::Text, Value::Text(text) | Value::Cell(text)) => found.push(keys::text(text)),
+            (Reading::Text, _) => return Err(Type::Text),
+            (Reading::Loose, _) => found.push(keys::loose(value).ok_or(Type::Text)?),
+            (Reading::Flag, _) => found.push(value.to_bool().ok_or(Type::Boolean)?.into()),
+            (Reading::TextOrder, Value::Text(text) | Value::Cell(text)) => {
+                return Ok(Span::point(keys::text_rank(text)));
+            }
+            // The rule's text will take this value's type, and then it sorts differently.
+            (Reading::TextOrder, _) => return Ok(Span::ALL),
+            (Reading::Pieces | Reading::Elements, _) => self.read_many(id, value, found)?,
+        }
+        Ok(Span::NONE)
+    }
+
+    fn read_many(&self, id: DimensionId, value: &Value<'_>, found: &mut Vec<u64>) -> Result<(), Type> {
+        let start = found.len();
+        let text = value.borrowed().into_text().unwrap_or_default();
+        match &self.usage(id).pieces {
+            Some(pieces) => pieces.find(text.as_bytes(), found),
+            None => json::for_each(&text, |_, entry| found.extend(keys::loose(&json::value(entry))))
+                .ok_or(Type::Json)?,
+        }
+        // A repeated key would send the search down the same branch again.
+        found[start..].sort_unstable();
+        let mut end = start;
+        for position in start..found.len() {
+            if end == start || found[end - 1] != found[position] {
+                found[end] = found[position];
+                end += 1;
+            }
+        }
+        found.truncate(end);
+        Ok(())
+    }
+
+    #[cfg(test)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.terms.is_empty()
+    }
+}
+
+impl Usage {
+    /// Notes a rule's range, and guesses how many events in a thousand fall in it.
+    ///
+    /// The index sees no events beforehand. But rules put their bounds where the values are, so the share
+    /// of other bounds that a range covers stands in for the share of events.
+    pub(super) fn estimate(&mut self, span: Span) -> usize {
+        for bound in
+            [span.low, span.high].into_iter().filter(|&bound| Span::ALL.low < bound && bound < Span::ALL.high)
+        {
+            match self.sample.get_mut(self.sampled % SAMPLE_SIZE) {
+                Some(oldest) => *oldest = bound,
+                None => self.sample.push(bound),
+            }
+            self.sampled += 1;
+        }
+        let covered = self.sample.iter().filter(|&&bound| span.overlaps(Span::point(bound))).count();
+        1000 * covered / self.sample.len().max(1)
+    }
+}

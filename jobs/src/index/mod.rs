@@ -1,0 +1,110 @@
+//! Finds the rules that match an event without trying them all.
+//!
+//! The index only narrows the field. It turns up *candidates*, among which is every rule that matches, and
+//! the plain evaluator has the last word on each. So its keys may collide and its bounds may be loose, but
+//! it must never leave a rule out.
+//!
+//! - [`plan`] restates a condition as alternatives, each a few simple tests that must all pass. What it cannot
+//!   restate, it drops.
+//! - A test looks at a [`dimension`]: a term such as `amount` or `LOWER(name)`, read in a certain way. Rules
+//!   share dimensions, and each is read at most once per event, when a lookup first needs it.
+//! - [`filing`] picks from an alternative the tests to file it under: a path of hash lookups, then two ranges.
+//! - The paths form a trie of [`node`]s. A node keeps its few ranges in a list, and many in an [`intervals`] tree.
+//!
+//! Nothing is ever rebuilt. A rule remembers where it was filed, and is removed from just those places.
+
+mod dimension;
+mod filing;
+mod intervals;
+mod keys;
+mod node;
+mod pieces;
+mod plan;
+mod pool;
+mod search;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use self::dimension::Dimensions;
+use self::filing::Filing;
+use self::node::Node;
+use self::pool::Pool;
+use self::search::Search;
+pub(crate) use self::search::{RuleFailure, Scratch};
+use self::table::Table;
+use crate::expr::tree::Expr;
+use crate::expr::{Event, Predicate};
+
+/// A set of rules, each under an id of the caller's choosing.
+#[derive(Default)]
+pub(crate) struct RuleIndex {
+    root: Node,
+    rules: Table<Box<Rule>>,
+    dimensions: Dimensions,
+    fields: Pool<String>,
+    insertions: u64,
+}
+
+struct Rule {
+    /// The predicate, reading the index's slots.
+    condition: Expr,
+    /// Tells this rule from any other that has had its id. Later rules have greater ones.
+    serial: u64,
+    slots: Box<[usize]>,
+    filings: Box<[Filing]>,
+}
+
+impl RuleIndex {
+    /// Adds a rule, in place of any that has its id. The index keeps its own copy of the predicate.
+    pub(crate) fn insert(&mut self, id: u32, predicate: &Predicate) {
+        self.remove(id);
+        self.insertions += 1;
+        let serial = self.insertions;
+        let slots: Box<[_]> =
+            predicate.fields().iter().map(|name| self.fields.acquire(name.clone())).collect();
+        let condition = predicate.root().with_slots(&slots);
+        let file = |tests: Vec<_>| {
+            let filing = Filing::new(id, serial, &tests, &mut self.dimensions);
+            self.root.insert(&filing.path, filing.entry);
+            filing
+        };
+        let filings = plan::alternatives(&condition).into_iter().map(file).collect();
+        self.rules.get_or_insert_with(id.into(), || Box::new(Rule { condition, serial, slots, filings }));
+    }
+
+    /// Removes the rule with this id, if there is one.
+    pub(crate) fn remove(&mut self, id: u32) {
+        let Some(rule) = self.rules.remove(id.into()) else { return };
+        for filing in &rule.filings {
+            self.root.remove(&filing.path, filing.entry);
+            filing.release(rule.serial, &mut self.dimensions);
+        }
+        for &slot in &rule.slots {
+            self.fields.release(slot);
+        }
+    }
+
+    /// The names of the fields that an event must give, by slot. A name that no rule reads any more stays
+    /// until another takes its slot.
+    pub(crate) fn fields(&self) -> &[String] {
+        self.fields.values()
+    }
+
+    /// A number that changes whenever [`fields`](Self::fields) does.
+    pub(crate) fn generation(&self) -> u64 {
+        self.fields.generation()
+    }
+
+    /// Appends to `out`, in ascending order, the ids of the rules that `accept` lets through and that are TRUE
+    /// for `event`. `accept` is asked only about candidates, once each.
+    pub(crate) fn matches(
+        &self,
+        scratch: &mut Scratch,
+        event: &dyn Event,
+        mut accept: impl FnMut(u32) -> bool,
+        out: &mut Vec<u32>,
+    ) {
+        Search::new(self, scratch, event).run(&mut accept, out);
+    }
+}
