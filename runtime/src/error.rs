@@ -1,5 +1,6 @@
 //! Why a job fails, and whether starting it again can help.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::io;
 
@@ -93,6 +94,12 @@ impl Error {
     /// An [`Error::Function`].
     pub fn function(cause: impl Into<Cause>) -> Self {
         Self::Function(cause.into())
+    }
+
+    pub(crate) fn from_panic(worker: usize, panic: &(dyn Any + Send)) -> Self {
+        let text =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        Self::Panic { worker, message: text.unwrap_or("no message").to_owned() }
     }
 
     /// Whether the same job, started again, would meet the same error.

@@ -1,16 +1,54 @@
-//! The flott runtime.
+//! The runtime under flott's DataStream API. Use it directly to write an operator that the API lacks.
+//!
+//! An [`Execution`] starts this process's workers, and each builds the same [`Graph`] of [`Source`]s,
+//! [`Stage`]s and [`Sink`]s. Records travel in [`Flow`]s, in batches numbered by [`Tick`], and cross between
+//! workers through the [pacts](pact). A stage's [`Operator`] handles one whole tick at a time, reads event time
+//! from a [`ClockReader`], and names its state in [`States`], which is how it gets into checkpoints.
 
-#[allow(dead_code)]
 mod cluster;
-#[allow(dead_code, unused_imports)]
 mod config;
+mod context;
+mod control;
+mod data;
 mod error;
-#[allow(dead_code)]
+mod execute;
+mod graph;
+mod handle;
+mod key;
+mod metrics;
+pub mod pact;
+mod process;
+mod record;
 mod schema;
-#[allow(dead_code)]
+mod sink;
+mod source;
+mod state;
 mod storage;
-#[allow(dead_code, unused_imports)]
 mod supervisor;
+pub mod time;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use config::{Options, UnitError, parse_duration, parse_size};
+pub use context::{Context, Waker};
+pub use control::{Brake, Braking, Checkpoint};
+pub use data::Data;
 pub use error::{Cause, Error, Result};
+pub use execute::Execution;
+pub use graph::{
+    Announcer, Flow, Graph, Inlet, Node, Operator, Outlet, RecordStream, Route, SideOutlets, Stage,
+};
+pub use handle::JobHandle;
+pub use key::{Key, KeyEncoder, KeyGroups};
+pub use metrics::Counter;
+pub use record::{Record, Reject, Stamp};
+pub use sink::Sink;
+pub use source::{EventTime, Input, IntoInput, Partition, Poll, REJECTS, Reader, Source};
+pub use state::{KeyedState, Placement, SharedMap, States, Timers};
+pub use time::{Clock, ClockReader, Progress, Tick, Time};
+
+/// Locks `mutex`. If another thread panicked while it held the lock, the job is failing anyway, and this
+/// thread should live to report why.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

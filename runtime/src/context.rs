@@ -1,0 +1,178 @@
+//! What an operator, source or sink can ask of the runtime.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use timely::scheduling::{Activator, SyncActivator};
+
+use crate::control::{Control, Signal};
+use crate::{Counter, KeyGroups};
+
+/// One worker's instance of one operator, as the runtime knows it. Clones are cheap.
+#[derive(Clone)]
+pub struct Context(Rc<Inner>);
+
+struct Inner {
+    control: Rc<Control>,
+    node: usize,
+    id: RefCell<String>,
+    name: RefCell<Option<String>>,
+    counters: RefCell<HashMap<String, Counter>>,
+    activator: Activator,
+    waker: Waker,
+    alarm: Cell<Option<Instant>>,
+}
+
+/// Wakes an operator from another thread. A source is then polled, and any other operator gets a tick to close.
+#[derive(Clone)]
+pub struct Waker(Arc<(AtomicBool, SyncActivator)>);
+
+impl Waker {
+    /// Wakes the operator. Many calls may lead to one wake-up, and a call after the job has ended does nothing.
+    pub fn wake(&self) {
+        let (woken, activator) = &*self.0;
+        if !woken.swap(true, Ordering::AcqRel) {
+            let _worker_has_ended = activator.activate();
+        }
+    }
+}
+
+impl Context {
+    pub(crate) fn new(
+        control: Rc<Control>,
+        node: usize,
+        id: String,
+        activators: (Activator, SyncActivator),
+    ) -> Self {
+        Self(Rc::new(Inner {
+            control,
+            node,
+            id: RefCell::new(id),
+            name: RefCell::default(),
+            counters: RefCell::default(),
+            activator: activators.0,
+            waker: Waker(Arc::new((AtomicBool::new(false), activators.1))),
+            alarm: Cell::default(),
+        }))
+    }
+
+    /// This worker's index in the whole job.
+    pub fn worker(&self) -> usize {
+        self.0.control.worker
+    }
+
+    /// The number of workers in the whole job.
+    pub fn workers(&self) -> usize {
+        self.0.control.process.settings.workers * self.processes()
+    }
+
+    /// The number of processes in the job.
+    pub fn processes(&self) -> usize {
+        self.0.control.process.settings.processes()
+    }
+
+    /// Whether this is the first worker of its process.
+    pub fn is_first_in_process(&self) -> bool {
+        self.0.control.is_first_in_process()
+    }
+
+    /// How the job divides keys among its workers.
+    pub fn key_groups(&self) -> KeyGroups {
+        KeyGroups::new(self.0.control.process.settings.key_groups)
+    }
+
+    /// The job's name.
+    pub fn job_name(&self) -> &str {
+        &self.0.control.process.settings.job_name
+    }
+
+    /// Tells this run, with its restarts, from every other. Checkpoint ids are unique only within a lineage.
+    pub fn lineage(&self) -> &str {
+        &self.0.control.process.start.lineage
+    }
+
+    /// Whether the job takes checkpoints.
+    pub fn checkpoints_enabled(&self) -> bool {
+        self.0.control.process.settings.checkpoint_dir.is_some()
+    }
+
+    /// The id under which the operator's state is saved. It is final once the operator is opened.
+    pub fn operator_id(&self) -> String {
+        self.0.id.borrow().clone()
+    }
+
+    /// What people call the operator: its name if it was given one, and otherwise its id.
+    pub fn operator_name(&self) -> String {
+        self.0.name.borrow().clone().unwrap_or_else(|| self.operator_id())
+    }
+
+    /// This instance's counter called `name`.
+    pub fn counter(&self, name: &str) -> Counter {
+        let register = || self.0.control.process.handle.metrics().register(name);
+        self.0.counters.borrow_mut().entry(name.to_owned()).or_insert_with(register).clone()
+    }
+
+    /// The one `T` that this operator's instances in this process share. The first to ask makes it.
+    pub fn per_process<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> T) -> Arc<T> {
+        self.0.control.process.object(self.0.node, make)
+    }
+
+    /// Wakes this instance from other threads.
+    pub fn waker(&self) -> Waker {
+        self.0.waker.clone()
+    }
+
+    /// Wakes this instance at `moment`, or before. Only the earliest moment is kept, so ask again on each wake-up.
+    pub fn wake_at(&self, moment: Instant) {
+        if self.0.alarm.get().is_none_or(|alarm| moment < alarm) {
+            self.0.alarm.set(Some(moment));
+            self.0.activator.activate_after(moment.saturating_duration_since(Instant::now()));
+        }
+    }
+
+    /// Asks for a checkpoint soon, if the job takes any.
+    pub fn request_checkpoint(&self) {
+        self.0.control.send(Signal::CheckpointWanted);
+    }
+
+    pub(crate) fn control(&self) -> &Control {
+        &self.0.control
+    }
+
+    pub(crate) fn node(&self) -> usize {
+        self.0.node
+    }
+
+    pub(crate) fn activator(&self) -> &Activator {
+        &self.0.activator
+    }
+
+    pub(crate) fn set_id(&self, id: String) {
+        self.0.id.replace(id);
+    }
+
+    pub(crate) fn set_name(&self, name: String) {
+        self.0.name.replace(Some(name));
+    }
+
+    pub(crate) fn is_woken(&self) -> bool {
+        self.0.waker.0.0.load(Ordering::Acquire) || self.alarm_is_due()
+    }
+
+    /// Whether a wake-up was due, which the caller must now act on.
+    pub(crate) fn take_wake_up(&self) -> bool {
+        let rang = self.alarm_is_due();
+        if rang {
+            self.0.alarm.set(None);
+        }
+        self.0.waker.0.0.swap(false, Ordering::AcqRel) | rang
+    }
+
+    fn alarm_is_due(&self) -> bool {
+        self.0.alarm.get().is_some_and(|alarm| alarm <= Instant::now())
+    }
+}

@@ -1,0 +1,68 @@
+//! How an operator whose buffer is full pauses the sources that fill it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Signal;
+use crate::time::NO_TIME;
+use crate::{ClockReader, Context, Time};
+
+/// Pauses those partitions of `sources` whose watermark is `from` or more.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Hold {
+    pub(super) sources: Vec<usize>,
+    pub(super) from: Time,
+}
+
+/// What a [`Brake`] asks of the sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Braking {
+    /// Nothing.
+    Off,
+    /// Partitions that are ahead of the slowest pause. For records that wait for a watermark.
+    Ahead,
+    /// Every source of the waiting records pauses, unless it also feeds what they wait for.
+    All,
+}
+
+/// Pauses sources on behalf of one operator. A paused source still follows ticks, so checkpoints go on.
+pub struct Brake {
+    context: Context,
+    /// The sources' own progress. An operator's output frontier would not do: it may be waiting for this one.
+    slowest: ClockReader,
+    all_sources: Vec<usize>,
+    waiting_sources: Vec<usize>,
+    current: Option<Hold>,
+}
+
+impl Brake {
+    /// How many records an operator should hold on one worker before it brakes.
+    pub const BUFFER_LIMIT: usize = 32 << 10;
+
+    pub(crate) fn new(
+        context: Context,
+        slowest: ClockReader,
+        all_sources: Vec<usize>,
+        waiting_sources: Vec<usize>,
+    ) -> Self {
+        Self { context, slowest, all_sources, waiting_sources, current: None }
+    }
+
+    /// Says what is needed now. Call it at every tick, because the slowest partition moves.
+    pub fn set(&mut self, braking: Braking) {
+        let hold = match braking {
+            Braking::Off => None,
+            Braking::Ahead => {
+                let from = self.slowest.progress().watermark.saturating_add(1);
+                Some(Hold { sources: self.all_sources.clone(), from })
+            }
+            Braking::All => Some(Hold { sources: self.waiting_sources.clone(), from: NO_TIME }),
+        };
+        if hold != self.current {
+            let (control, node) = (self.context.control(), self.context.node());
+            control.set_hold(node, control.worker, hold.clone());
+            control.send(Signal::Hold { node, hold: hold.clone() });
+            self.current = hold;
+        }
+    }
+}

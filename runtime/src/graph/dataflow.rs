@@ -1,0 +1,78 @@
+//! One worker's operators, from being built to running.
+
+use std::cell::Cell;
+use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
+
+use super::SharedTask;
+use crate::control::{Control, Signal};
+use crate::state::Restored;
+use crate::{Context, Error, Result, States};
+
+pub(crate) struct Dataflow {
+    control: Rc<Control>,
+    tasks: Rc<[(Context, SharedTask)]>,
+    notes: Vec<String>,
+    error: Cell<Option<Error>>,
+    stop_sent: Cell<bool>,
+}
+
+impl Dataflow {
+    pub(super) fn new(
+        control: Rc<Control>,
+        tasks: Rc<[(Context, SharedTask)]>,
+        notes: Vec<String>,
+        error: Option<Error>,
+    ) -> Self {
+        Self { control, tasks, notes, error: Cell::new(error), stop_sent: Cell::new(false) }
+    }
+
+    /// Refuses a job that is put together wrongly.
+    pub(crate) fn check(&self) -> Result {
+        self.error.take().map_or(Ok(()), Err)?;
+        if !self.control.has_unfinished_sinks() {
+            return Err(Error::settings("the job has no sink, so it would do nothing"));
+        }
+        let mut seen = HashSet::new();
+        match self.tasks.iter().map(|(context, _)| context.operator_id()).find(|id| !seen.insert(id.clone()))
+        {
+            Some(id) => Err(Error::settings(format!("two operators have the uid `{id}`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Describes the job, a line for each thing that its processes must agree on.
+    pub(crate) fn plan(&self) -> String {
+        let checkpoints = if self.control.process.settings.checkpoint_dir.is_some() { "on" } else { "off" };
+        let operators = self
+            .tasks
+            .iter()
+            .map(|(context, _)| format!("operator {}: {}", context.node(), context.operator_id()));
+        let lines = self.notes.iter().cloned().chain([format!("checkpoints {checkpoints}")]).chain(operators);
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn restore(&self, from: Option<&Restored>) -> Result {
+        let mut claimed = BTreeSet::new();
+        for (context, task) in self.tasks.iter() {
+            task.borrow_mut().states(&mut States::restoring(context, from, &mut claimed))?;
+        }
+        match from {
+            Some(from) if !self.control.process.settings.allow_non_restored_state => {
+                from.check_owners(&claimed)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn open(&self) -> Result {
+        self.tasks.iter().try_for_each(|(_, task)| task.borrow_mut().open())
+    }
+
+    /// Passes on a request to stop that has reached this process.
+    pub(crate) fn heed_stop(&self) {
+        if self.control.process.handle.stop_is_wanted() && !self.stop_sent.replace(true) {
+            self.control.send(Signal::StopWanted);
+        }
+    }
+}

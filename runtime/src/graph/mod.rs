@@ -1,0 +1,129 @@
+//! Putting a job's operators together on one worker.
+//!
+//! A [`Graph`] is made of sources, [`Stage`]s and sinks, joined by [`Flow`]s. Plain timely operators can stand
+//! anywhere between them.
+
+mod dataflow;
+mod node;
+mod ports;
+mod stage;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use timely::communication::Pull;
+use timely::dataflow::channels::pact::Pipeline;
+use timely::dataflow::operators::Concatenate;
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::{Scope, Stream};
+
+pub(crate) use dataflow::Dataflow;
+pub use node::{Node, SideOutlets};
+pub(crate) use node::{SharedTask, Task, earliest};
+pub(crate) use ports::Outputs;
+pub use ports::{Announcer, Inlet, Outlet};
+pub use stage::{Operator, Route, Stage};
+
+use crate::control::{Conductor, Control};
+use crate::pact::Parcel;
+use crate::process::Process;
+use crate::{Clock, Context, Error, Record, Tick};
+
+/// A timely stream of batches of records.
+pub type RecordStream<'s, T> = Stream<'s, Tick, Vec<Record<T>>>;
+
+/// A timely stream of records, with the clock that says how far it has come.
+#[derive(Clone)]
+pub struct Flow<'s, T: 'static> {
+    /// The records. An operator put here must emit each record in the tick that it came in.
+    pub stream: RecordStream<'s, T>,
+    /// Their progress in event time.
+    pub clock: Clock<'s>,
+}
+
+/// A job under construction on one worker. Clones refer to the same job.
+#[derive(Clone)]
+pub struct Graph<'s>(Rc<Inner<'s>>);
+
+type Signals = Box<dyn Pull<Parcel>>;
+
+struct Inner<'s> {
+    scope: Scope<'s, Tick>,
+    /// The conductor's, which comes first in the dataflow so that signals are heard before other work is done.
+    context: Context,
+    conductor: RefCell<Option<(OperatorBuilder<'s, Tick>, Signals)>>,
+    control: Rc<Control>,
+    nodes: RefCell<Vec<Node<'s>>>,
+    kinds: RefCell<HashMap<String, usize>>,
+    /// What all processes must agree on, beyond the operators.
+    notes: RefCell<Vec<String>>,
+    error: RefCell<Option<Error>>,
+}
+
+impl<'s> Graph<'s> {
+    pub(crate) fn new(scope: Scope<'s, Tick>, process: Arc<Process>) -> Self {
+        let (worker, builder) = (scope.worker(), OperatorBuilder::new("Conductor".to_owned(), scope));
+        let address = builder.operator_info().address;
+        let (outbox, inbox) = worker.broadcast(worker.new_identifier(), address.clone());
+        let control = Rc::new(Control::new(process, scope.index(), outbox, scope.activator_for(address)));
+        Self(Rc::new(Inner {
+            scope,
+            context: node::context_of(&builder, scope, control.clone(), "conductor".to_owned()),
+            conductor: RefCell::new(Some((builder, inbox))),
+            control,
+            nodes: RefCell::default(),
+            kinds: RefCell::default(),
+            notes: RefCell::default(),
+            error: RefCell::default(),
+        }))
+    }
+
+    /// The timely scope that the job is built in.
+    pub fn scope(&self) -> Scope<'s, Tick> {
+        self.0.scope
+    }
+
+    /// Begins a stateful operator. Unless it is given a [uid](Node::set_uid), its state is saved under `kind` and
+    /// its number among the operators of that kind, such as `process-2`.
+    pub fn stage(&self, kind: &str) -> Stage<'s> {
+        Stage::new(self.node(kind))
+    }
+
+    /// Says that the job depends on `fact`, such as an option's value. Processes that differ in it refuse each other.
+    pub fn depends_on(&self, fact: impl Into<String>) {
+        self.0.notes.borrow_mut().push(fact.into());
+    }
+
+    /// Fails the job before it starts, because it is put together wrongly.
+    pub fn refuse(&self, error: Error) {
+        self.0.error.borrow_mut().get_or_insert(error);
+    }
+
+    pub(crate) fn node(&self, kind: &str) -> Node<'s> {
+        let number =
+            *self.0.kinds.borrow_mut().entry(kind.to_owned()).and_modify(|count| *count += 1).or_insert(1);
+        let node = Node::new(self.0.scope, self.0.control.clone(), format!("{kind}-{number}"));
+        self.0.nodes.borrow_mut().push(node.clone());
+        node
+    }
+
+    /// Builds the timely operators. That waits until now because side outputs are asked for after their operator.
+    pub(crate) fn finish(self) -> Dataflow {
+        let nodes = self.0.nodes.take();
+        let tasks: Rc<[_]> = nodes.iter().map(|node| (node.context().clone(), node.install())).collect();
+        let (mut builder, inbox) = self.0.conductor.take().expect("a graph is finished once");
+        builder.new_input(self.0.scope.concatenate(nodes.iter().map(Node::closed)), Pipeline);
+        let (context, mut conductor) =
+            (self.0.context.clone(), Conductor::new(self.0.context.clone(), inbox, tasks.clone()));
+        builder.build(move |_| {
+            move |frontiers| {
+                if let Err(error) = conductor.run(earliest(frontiers)) {
+                    context.control().process.handle.fail(error);
+                }
+            }
+        });
+        Dataflow::new(self.0.control.clone(), tasks, self.0.notes.take(), self.0.error.take())
+    }
+}

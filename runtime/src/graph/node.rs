@@ -1,0 +1,182 @@
+//! What sources and stages have in common: an identity, outputs, and a timely operator that runs them.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
+use timely::dataflow::{Scope, Stream};
+use timely::progress::frontier::MutableAntichain;
+
+use super::ports::{Announcer, Flush, Outlet, Outputs};
+use crate::control::Control;
+use crate::pact::Broadcast;
+use crate::time::{Feed, Role};
+use crate::{Checkpoint, Context, Record, Result, Stamp, States, Tick};
+
+/// The life of a source or a stage.
+pub(crate) trait Task {
+    fn states(&mut self, states: &mut States<'_>) -> Result;
+    fn open(&mut self) -> Result;
+    /// Does what can be done, given that nothing more will come for the ticks before `frontier`.
+    fn run(&mut self, frontier: Tick, outputs: &mut Outputs) -> Result;
+    fn commit(&mut self, checkpoint: Checkpoint) -> Result;
+
+    /// Hands this task's state to the checkpoint under way.
+    fn snapshot(&mut self, context: &Context) -> Result {
+        let mut sections = Vec::new();
+        if context.checkpoints_enabled() {
+            self.states(&mut States::saving(context, &mut sections))?;
+        }
+        context.control().hand_in(sections);
+        Ok(())
+    }
+}
+
+pub(crate) type SharedTask = Rc<RefCell<dyn Task>>;
+
+/// An operator in a [`Graph`](super::Graph). It can be named, and given side outputs, until the job starts.
+#[derive(Clone)]
+pub struct Node<'s> {
+    context: Context,
+    sides: SideOutlets,
+    /// Carries nothing. Its frontier says which ticks the operator has closed on all workers.
+    closed: Stream<'s, Tick, Vec<()>>,
+    parts: Rc<RefCell<Option<Parts<'s>>>>,
+}
+
+struct Parts<'s> {
+    builder: OperatorBuilder<'s, Tick>,
+    /// One for each of the builder's outputs.
+    flushes: Vec<Flush>,
+    task: Option<SharedTask>,
+}
+
+pub(super) fn context_of(
+    builder: &OperatorBuilder<'_, Tick>,
+    scope: Scope<'_, Tick>,
+    control: Rc<Control>,
+    id: String,
+) -> Context {
+    let address = builder.operator_info().address;
+    let activators =
+        (scope.activator_for(address.clone()), scope.worker().sync_activator_for(address.to_vec()));
+    Context::new(control, builder.index(), id, activators)
+}
+
+/// The first tick for which something may still come.
+pub(crate) fn earliest(frontiers: &[MutableAntichain<Tick>]) -> Tick {
+    frontiers.iter().filter_map(|frontier| frontier.frontier().first().copied()).min().unwrap_or(Tick::MAX)
+}
+
+impl<'s> Node<'s> {
+    pub(super) fn new(scope: Scope<'s, Tick>, control: Rc<Control>, id: String) -> Self {
+        let mut builder = OperatorBuilder::new(id.clone(), scope);
+        let context = context_of(&builder, scope, control, id);
+        let (_, closed) = builder.new_output();
+        let parts = Parts { builder, flushes: vec![Box::new(|_| ())], task: None };
+        Self { context, sides: SideOutlets::default(), closed, parts: Rc::new(RefCell::new(Some(parts))) }
+    }
+
+    /// Sets the id under which the operator's state is saved, so that it survives changes to the job around it.
+    pub fn set_uid(&self, uid: impl Into<String>) {
+        self.context.set_id(uid.into());
+    }
+
+    /// Sets what logs call the operator.
+    pub fn set_name(&self, name: impl Into<String>) {
+        self.context.set_name(name.into());
+    }
+
+    /// The records that the operator gives to its [`SideOutlets`] under `tag`.
+    pub fn side_output<T: 'static>(&self, tag: &'static str) -> Stream<'s, Tick, Vec<Record<T>>> {
+        let (outlet, stream) = self.outlet::<Record<T>>(None);
+        self.sides.0.borrow_mut().push((tag, Box::new(outlet)));
+        stream
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(crate) fn sides(&self) -> SideOutlets {
+        self.sides.clone()
+    }
+
+    pub(super) fn closed(&self) -> Stream<'s, Tick, Vec<()>> {
+        self.closed.clone()
+    }
+
+    fn with_parts<R>(&self, change: impl FnOnce(&mut Parts<'s>) -> R) -> R {
+        change(self.parts.borrow_mut().as_mut().expect("a node cannot outlive the building of its graph"))
+    }
+
+    pub(super) fn with_builder<R>(&self, change: impl FnOnce(&mut OperatorBuilder<'s, Tick>) -> R) -> R {
+        self.with_parts(|parts| change(&mut parts.builder))
+    }
+
+    /// A new output, whose items are added to the counter of this name.
+    pub(crate) fn outlet<T: 'static>(&self, counter: Option<&str>) -> (Outlet<T>, Stream<'s, Tick, Vec<T>>) {
+        self.with_parts(|parts| {
+            let (output, stream) = parts.builder.new_output();
+            let (outlet, flush) = Outlet::new(output, counter.map(|name| self.context.counter(name)));
+            parts.flushes.push(flush);
+            (outlet, stream)
+        })
+    }
+
+    pub(crate) fn announcer(&self) -> (Announcer, Feed<'s>) {
+        let (outlet, stream) = self.outlet(None);
+        let (node, announcements) = (self.context.node(), Broadcast::new(stream));
+        let feed = Feed { node, announcements, role: Role::Counts, demanded: Rc::default() };
+        (Announcer::new(self.context.worker(), outlet), feed)
+    }
+
+    pub(crate) fn set_task(&self, task: impl Task + 'static) {
+        self.with_parts(|parts| parts.task = Some(Rc::new(RefCell::new(task))));
+    }
+
+    pub(super) fn install(&self) -> SharedTask {
+        let Parts { builder, flushes, task } = self.parts.take().expect("a node is installed once");
+        let task = task.expect("every stage that is begun must be built");
+        let (context, running) = (self.context.clone(), task.clone());
+        builder.build(move |capabilities| {
+            let mut outputs = Some(Outputs::new(capabilities, flushes));
+            move |frontiers| {
+                let control = context.control();
+                outputs.take_if(|_| control.has_ended());
+                let handle = &control.process.handle;
+                if let Some(outputs) = outputs.as_mut().filter(|_| !handle.has_failed())
+                    && let Err(error) = running.borrow_mut().run(earliest(frontiers), outputs)
+                {
+                    handle.fail(error);
+                }
+            }
+        });
+        task
+    }
+}
+
+/// An operator's side outputs, by tag.
+#[derive(Clone, Default)]
+pub struct SideOutlets(Rc<RefCell<Vec<TaggedOutlet>>>);
+
+type TaggedOutlet = (&'static str, Box<dyn Any>);
+
+impl SideOutlets {
+    /// Gives `value` to all who asked for [this tag and type](Node::side_output), or back if nobody did.
+    pub fn push<T: Clone + 'static>(&self, tag: &str, stamp: Stamp, value: T) -> Result<(), T> {
+        let sides = self.0.borrow();
+        let tagged = sides.iter().filter(|(own, _)| *own == tag);
+        let mut outlets = tagged.filter_map(|(_, outlet)| outlet.downcast_ref::<Outlet<Record<T>>>());
+        let Some(first) = outlets.next() else { return Err(value) };
+        outlets.for_each(|outlet| outlet.push(Record { stamp, value: value.clone() }));
+        first.push(Record { stamp, value });
+        Ok(())
+    }
+
+    /// Whether anyone asked for `tag`.
+    pub fn is_read(&self, tag: &str) -> bool {
+        self.0.borrow().iter().any(|(own, _)| *own == tag)
+    }
+}

@@ -1,0 +1,171 @@
+//! Where records enter and leave an operator.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::mem;
+use std::rc::Rc;
+
+use timely::dataflow::channels::pushers::Output;
+use timely::dataflow::operators::Capability;
+
+use crate::pact::{BroadcastInput, Parcel};
+use crate::{Counter, Data, Progress, Record, Result, Tick};
+
+/// Gives an operator the records of the tick that it is closing.
+pub struct Inlet<T>(Rc<RefCell<Vec<Vec<Record<T>>>>>);
+
+impl<T> Inlet<T> {
+    pub(super) fn new() -> (Self, impl FnMut(Vec<Record<T>>) + use<T>) {
+        let batches = Rc::new(RefCell::new(Vec::new()));
+        (Self(batches.clone()), move |batch| batches.borrow_mut().push(batch))
+    }
+
+    /// Takes the tick's records. Those from one worker are in the order in which it sent them.
+    pub fn take(&self) -> Vec<Vec<Record<T>>> {
+        self.0.take()
+    }
+
+    /// Whether the tick has no records.
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
+    }
+}
+
+/// An input that sorts what arrives by tick.
+pub(super) trait Inbox {
+    fn receive(&mut self);
+    fn next_tick(&self) -> Option<Tick>;
+    /// Hands over what came for `tick`, which is now complete.
+    fn deliver(&mut self, tick: Tick) -> Result;
+}
+
+/// An [`Inbox`] of batches of any kind.
+pub(super) struct Stash<B> {
+    ticks: BTreeMap<Tick, Vec<B>>,
+    receive: Receive<B>,
+    deliver: Box<dyn FnMut(Vec<B>) -> Result>,
+}
+
+type Receive<B> = Box<dyn FnMut(&mut dyn FnMut(Tick, B))>;
+
+impl<B: 'static> Stash<B> {
+    pub(super) fn boxed(
+        receive: impl FnMut(&mut dyn FnMut(Tick, B)) + 'static,
+        deliver: impl FnMut(Vec<B>) -> Result + 'static,
+    ) -> Box<dyn Inbox> {
+        Box::new(Self { ticks: BTreeMap::new(), receive: Box::new(receive), deliver: Box::new(deliver) })
+    }
+}
+
+/// The inbox of a broadcast input. It delivers a tick's batches in the same order on every worker.
+pub(super) fn broadcast_inbox<T: Data>(
+    mut input: BroadcastInput<T>,
+    wanted: bool,
+    mut deliver: impl FnMut(Vec<T>) + 'static,
+) -> Box<dyn Inbox> {
+    Stash::boxed(
+        move |stash| {
+            input.for_each_parcel(|_, parcel| {
+                if wanted {
+                    stash(parcel.tick, parcel);
+                }
+            });
+        },
+        move |mut parcels: Vec<Parcel>| {
+            parcels.sort_by_key(|parcel| parcel.sender);
+            parcels.into_iter().try_for_each(|parcel| parcel.open().map(&mut deliver))
+        },
+    )
+}
+
+impl<B> Inbox for Stash<B> {
+    fn receive(&mut self) {
+        (self.receive)(&mut |tick, batch| self.ticks.entry(tick).or_default().push(batch));
+    }
+
+    fn next_tick(&self) -> Option<Tick> {
+        self.ticks.keys().next().copied()
+    }
+
+    fn deliver(&mut self, tick: Tick) -> Result {
+        self.ticks.remove(&tick).map_or(Ok(()), &mut self.deliver)
+    }
+}
+
+/// Takes what an operator emits in the tick that it is closing.
+pub struct Outlet<T>(Rc<RefCell<Vec<T>>>);
+
+/// Sends an outlet's items on.
+pub(super) type Flush = Box<dyn FnMut(&Capability<Tick>)>;
+
+impl<T: 'static> Outlet<T> {
+    pub(super) fn new(mut output: Output<Tick, Vec<T>>, counter: Option<Counter>) -> (Self, Flush) {
+        let items = Rc::new(RefCell::new(Vec::new()));
+        let outlet = Self(items.clone());
+        let flush = move |capability: &Capability<Tick>| {
+            let mut batch = mem::take(&mut *items.borrow_mut());
+            if !batch.is_empty() {
+                counter.iter().for_each(|counter| counter.add(batch.len() as u64));
+                output.activate().give(capability, &mut batch);
+            }
+        };
+        (outlet, Box::new(flush))
+    }
+
+    /// Emits one item.
+    #[inline]
+    pub fn push(&self, item: T) {
+        self.0.borrow_mut().push(item);
+    }
+
+    /// The items emitted so far in this tick, to add many more.
+    pub fn batch(&self) -> RefMut<'_, Vec<T>> {
+        self.0.borrow_mut()
+    }
+}
+
+/// Tells operators downstream how far this instance's output has come.
+pub struct Announcer {
+    worker: usize,
+    outlet: Outlet<(usize, Progress)>,
+    last: Progress,
+}
+
+impl Announcer {
+    pub(super) fn new(worker: usize, outlet: Outlet<(usize, Progress)>) -> Self {
+        Self { worker, outlet, last: Progress::default() }
+    }
+
+    /// Announces `progress` as of the end of this tick. Says whether that is news; if not, nothing is sent.
+    pub fn announce(&mut self, progress: Progress) -> bool {
+        let is_news = mem::replace(&mut self.last, progress) != progress;
+        if is_news {
+            self.outlet.push((self.worker, progress));
+        }
+        is_news
+    }
+}
+
+/// All outputs of an operator, with the one tick in which it may emit.
+pub(crate) struct Outputs {
+    capabilities: Vec<Capability<Tick>>,
+    flushes: Vec<Flush>,
+}
+
+impl Outputs {
+    pub(super) fn new(capabilities: Vec<Capability<Tick>>, flushes: Vec<Flush>) -> Self {
+        Self { capabilities, flushes }
+    }
+
+    pub(crate) fn tick(&self) -> Tick {
+        *self.capabilities[0].time()
+    }
+
+    pub(crate) fn flush(&mut self) {
+        self.flushes.iter_mut().zip(&self.capabilities).for_each(|(flush, capability)| flush(capability));
+    }
+
+    pub(crate) fn advance_to(&mut self, tick: Tick) {
+        self.capabilities.iter_mut().for_each(|capability| capability.downgrade(&tick));
+    }
+}

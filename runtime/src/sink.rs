@@ -1,0 +1,92 @@
+//! Where records leave a job.
+
+use std::mem;
+
+use crate::{
+    Checkpoint, ClockReader, Context, Data, Flow, Graph, Inlet, Node, Operator, Placement, Result, States,
+};
+
+/// Writes records somewhere. Each worker has an instance of its own.
+///
+/// A sink that writes at once implements [`write`](Sink::write) and perhaps [`flush`](Sink::flush), and is
+/// at-least-once. To be exactly-once, keep output invisible, describe it in [`prepare`](Sink::prepare), and make
+/// it visible in [`commit`](Sink::commit), or in [`open`](Sink::open) if the job crashed in between.
+pub trait Sink<T>: 'static {
+    /// Describes output that is prepared and not yet visible. It is saved in the checkpoint.
+    type Pending: Data;
+
+    /// Called before the first record. Worker 0 gets what all workers had pending in the restored checkpoint, and
+    /// must commit whatever of it is not committed yet. No worker writes before that is done.
+    fn open(&mut self, _context: &Context, _recovered: Vec<Self::Pending>) -> Result {
+        Ok(())
+    }
+
+    /// Writes a record. Blocking here slows the whole job down, which is how a slow reader is served.
+    fn write(&mut self, record: T) -> Result;
+
+    /// Called after each tick that brought records.
+    fn flush(&mut self) -> Result {
+        Ok(())
+    }
+
+    /// Called at each checkpoint, and once at the orderly end of a job that takes none.
+    fn prepare(&mut self, _checkpoint: Checkpoint) -> Result<Option<Self::Pending>> {
+        Ok(None)
+    }
+
+    /// Called with what `prepare` gave, once that checkpoint is durable and before the next is prepared.
+    fn commit(&mut self, _pending: Self::Pending) -> Result {
+        Ok(())
+    }
+}
+
+impl<'s> Graph<'s> {
+    /// Ends `flow` in `sink`. The job finishes when the flows of all its sinks have.
+    pub fn sink<T: 'static>(&self, flow: Flow<'s, T>, sink: impl Sink<T>) -> Node<'s> {
+        let mut stage = self.stage("sink");
+        let (context, clock) = (stage.context(), stage.watch(&flow.clock));
+        context.control().add_sink();
+        let input = stage.input(flow);
+        stage.build(Writer { context, clock, input, sink, pending: Vec::new(), finished: false })
+    }
+}
+
+struct Writer<T, S: Sink<T>> {
+    context: Context,
+    clock: ClockReader,
+    input: Inlet<T>,
+    sink: S,
+    pending: Vec<S::Pending>,
+    finished: bool,
+}
+
+impl<T: 'static, S: Sink<T>> Operator for Writer<T, S> {
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        states.list("pending", &mut self.pending, Placement::First)
+    }
+
+    fn open(&mut self) -> Result {
+        self.sink.open(&self.context, mem::take(&mut self.pending))
+    }
+
+    fn close_tick(&mut self) -> Result {
+        if !self.input.is_empty() {
+            self.input.take().into_iter().flatten().try_for_each(|record| self.sink.write(record.value))?;
+            self.sink.flush()?;
+        }
+        if !self.finished && self.clock.progress().finished {
+            self.finished = true;
+            self.context.control().sink_finished();
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, checkpoint: Checkpoint) -> Result {
+        self.pending.extend(self.sink.prepare(checkpoint)?);
+        Ok(())
+    }
+
+    fn commit(&mut self, _: Checkpoint) -> Result {
+        self.pending.drain(..).try_for_each(|pending| self.sink.commit(pending))
+    }
+}

@@ -1,0 +1,160 @@
+//! Polls a source, and turns what it emits into ticks.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::mem;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{IntoInput, Pace, Poll, Reader, Source};
+use crate::control::Signal;
+use crate::graph::{Outputs, Task};
+use crate::time::tick;
+use crate::{
+    Announcer, Checkpoint, Clock, Context, Flow, Graph, Node, Outlet, Placement, Record, Result, States, Tick,
+};
+
+/// How many of its ticks a source may have on their way to the sinks. This bounds memory under a slow sink.
+const TICKS_IN_FLIGHT: usize = 4;
+
+impl<'s> Graph<'s> {
+    /// Adds a source.
+    pub fn source<I: IntoInput>(&self, input: I) -> (Flow<'s, <I::Source as Source>::Record>, Node<'s>) {
+        let (input, node) = (input.into_input(), self.node("source"));
+        let context = node.context().clone();
+        let ((outlet, stream), (announcer, feed)) = (node.outlet(Some("numRecordsOut")), node.announcer());
+        let pace = input.rate.map(|rate| context.per_process(|| Pace::new(rate)));
+        pace.iter().for_each(|pace| context.control().add_pace(context.node(), pace.clone()));
+        context.control().add_source(context.activator().clone());
+        node.set_task(Driver {
+            context,
+            source: input.source,
+            reader: Reader::new(node.sides(), input.event_time, input.clock_lag),
+            outlet,
+            announcer,
+            demanded: feed.demanded.clone(),
+            pace,
+            positions: Vec::new(),
+            in_flight: VecDeque::new(),
+            wants_poll: true,
+            finished: false,
+        });
+        (Flow { stream, clock: Clock { feeds: vec![feed.clone()], sources: vec![feed] } }, node)
+    }
+}
+
+struct Driver<S: Source> {
+    context: Context,
+    source: S,
+    reader: Reader<S::Record>,
+    outlet: Outlet<Record<S::Record>>,
+    announcer: Announcer,
+    demanded: Rc<Cell<bool>>,
+    pace: Option<Arc<Pace>>,
+    /// As of the checkpoint under way; before the source is opened, as restored.
+    positions: Vec<(String, S::Position)>,
+    in_flight: VecDeque<Tick>,
+    wants_poll: bool,
+    finished: bool,
+}
+
+impl<S: Source> Driver<S> {
+    /// Polls the source, unless the rate limit says to wait.
+    fn poll(&mut self) -> Result {
+        let room = match self.pace.as_ref().map_or(Ok(usize::MAX), |pace| pace.reserve(Instant::now())) {
+            Ok(room) => room,
+            Err(moment) => {
+                self.context.wake_at(moment);
+                return Ok(());
+            }
+        };
+        self.reader.begin_poll(room);
+        let poll = self.source.poll(&mut self.reader);
+        // An error from emitting came earlier in the input than any that the source returns.
+        let (records, poll) = (self.reader.taken()?, poll?);
+        self.pay(room, records);
+
+        let is_drained = poll != Poll::Again && records < room;
+        self.reader.pass_time(is_drained).into_iter().for_each(|moment| self.context.wake_at(moment));
+        match poll {
+            Poll::Finished => self.finished = true,
+            Poll::WaitUntil(moment) if is_drained => self.context.wake_at(moment),
+            Poll::Wait if is_drained => {}
+            _ => {
+                self.wants_poll = true;
+                self.context.activator().activate();
+            }
+        }
+        Ok(())
+    }
+
+    fn pay(&self, reserved: usize, records: usize) {
+        let Some(pace) = &self.pace else { return };
+        match reserved.checked_sub(records) {
+            Some(unused) => pace.refund(unused),
+            None => pace.spend(records - reserved),
+        }
+        if records > 0 && self.context.processes() > 1 {
+            self.context.control().send(Signal::Spent { node: self.context.node(), records });
+        }
+    }
+}
+
+impl<S: Source> Task for Driver<S> {
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        let mut times = self.reader.saved_times();
+        states.list("positions", &mut self.positions, Placement::Everywhere)?;
+        states.list("watermarks", &mut times, Placement::Everywhere)?;
+        if states.is_restoring() {
+            self.reader.restore_times(times);
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result {
+        self.reader.demand_clock(self.demanded.get());
+        self.reader.begin_poll(0);
+        self.source.open(&self.context, mem::take(&mut self.positions), &mut self.reader)
+    }
+
+    fn run(&mut self, _: Tick, outputs: &mut Outputs) -> Result {
+        let context = self.context.clone();
+        let control = context.control();
+        if control.open_tick() >= tick::next_epoch(outputs.tick()) {
+            self.positions = self.source.positions();
+            self.snapshot(&context)?;
+        }
+        outputs.advance_to(control.open_tick());
+        if self.finished || control.is_stopping() {
+            return Ok(());
+        }
+
+        if self.in_flight.len() == TICKS_IN_FLIGHT {
+            if !control.all_closed_before(self.in_flight[0] + 1, context.activator()) {
+                return Ok(());
+            }
+            self.in_flight.pop_front();
+        }
+        let pause_changed = self.reader.set_pause(control.pause_from(context.node()));
+        if !(mem::take(&mut self.wants_poll) | context.take_wake_up() | pause_changed) {
+            return Ok(());
+        }
+        if !self.reader.all_are_paused() {
+            self.poll()?;
+        }
+
+        if self.announcer.announce(self.reader.progress(self.finished)) | (self.reader.taken()? > 0) {
+            self.reader.hand_over(&mut self.outlet.batch());
+            outputs.flush();
+            self.in_flight.push_back(outputs.tick());
+            control.advance();
+            outputs.advance_to(control.open_tick());
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, _: Checkpoint) -> Result {
+        self.source.committed(mem::take(&mut self.positions))
+    }
+}

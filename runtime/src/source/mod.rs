@@ -1,0 +1,67 @@
+//! Where records enter a job.
+
+mod driver;
+mod input;
+mod pace;
+mod partition;
+mod reader;
+
+use std::time::Instant;
+
+pub use input::{EventTime, Input, IntoInput};
+pub(crate) use pace::Pace;
+pub use partition::Partition;
+pub use reader::Reader;
+
+use crate::{Context, Data, Result};
+
+/// The tag of the side output on which a source puts its [`Reject`](crate::Reject)s. If nobody reads it, the
+/// first of them fails the job.
+pub const REJECTS: &str = "rejects";
+
+/// Reads records from partitions. Each worker has an instance of its own, which reads that worker's share.
+///
+/// A source never blocks. If its input can keep it waiting, it reads on a thread of its own, and calls
+/// [`Waker::wake`](crate::Waker::wake) when there is something to poll.
+pub trait Source: 'static {
+    /// What it reads.
+    type Record: Data;
+    /// How far one partition has been read. It is saved in checkpoints.
+    type Position: Data;
+
+    /// Called before the first poll, to [add](Reader::add_partition) this worker's partitions. `restored` has the
+    /// positions that all workers saved, since the partitions may be shared out differently now.
+    fn open(
+        &mut self,
+        context: &Context,
+        restored: Vec<(String, Self::Position)>,
+        out: &mut Reader<Self::Record>,
+    ) -> Result;
+
+    /// Emits what is at hand, up to a few thousand records and the [room](Reader::room) that there is. All that
+    /// one call emits is in one tick, so no checkpoint falls inside it.
+    fn poll(&mut self, out: &mut Reader<Self::Record>) -> Result<Poll>;
+
+    /// This worker's partitions by name, each with its position just after what has been emitted.
+    fn positions(&self) -> Vec<(String, Self::Position)>;
+
+    /// Called once everything before these positions is in a durable checkpoint, and at the orderly end of a job
+    /// that takes none.
+    fn committed(&mut self, _positions: Vec<(String, Self::Position)>) -> Result {
+        Ok(())
+    }
+}
+
+/// When a source wants to be polled next. It may be polled sooner, and always is when a pause ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Poll {
+    /// As soon as the job can take more.
+    Again,
+    /// When its waker is called.
+    Wait,
+    /// When its waker is called, or at this moment.
+    WaitUntil(Instant),
+    /// Never: this worker has nothing more to read. That also counts as [loaded](Reader::loaded).
+    Finished,
+}

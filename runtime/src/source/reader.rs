@@ -1,0 +1,292 @@
+//! What a source emits into.
+
+use std::collections::HashMap;
+use std::mem;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::partition::{Partition, PartitionState, Phase, WhenQuiet};
+use super::{EventTime, REJECTS};
+use crate::time::{self, END_OF_TIME, NO_TIME};
+use crate::{Error, Progress, Record, Reject, Result, SideOutlets, Stamp, Time};
+
+/// Takes a [`Source`](super::Source)'s records, and keeps the watermarks of its partitions.
+pub struct Reader<T> {
+    partitions: Vec<PartitionState>,
+    /// Watermarks from the checkpoint, until their partitions are added.
+    restored: HashMap<String, SavedTime>,
+    records: Vec<Record<T>>,
+    sides: SideOutlets,
+    event_time: Option<EventTime<T>>,
+    /// How far a watermark stays behind the greatest time, so that a record exactly `max_delay` behind is on time.
+    trail: Time,
+    /// The greatest event time that is not too far ahead.
+    ceiling: Time,
+    clock_lag: Duration,
+    clock_is_demanded: bool,
+    pause_from: Option<Time>,
+    room: usize,
+    /// Records and rejects since the last tick.
+    taken: usize,
+    loaded: bool,
+    /// Emitting cannot fail, so its first error waits here until the poll is over.
+    error: Option<Error>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SavedTime {
+    partition: String,
+    watermark: Time,
+    latest: Time,
+}
+
+impl<T: Serialize> Reader<T> {
+    /// Adds a partition that this worker reads. Its name must be the same in every run and unique in the source.
+    /// Add all that are known before emitting from any, or time may run ahead of the others.
+    pub fn add_partition(&mut self, name: impl Into<String>) -> Partition {
+        let name = name.into();
+        let (saved, id) = (self.restored.remove(&name), xxh3_64(name.as_bytes()));
+        let mut state = PartitionState::new(name, id);
+        if let Some(saved) = saved {
+            (state.watermark, state.latest) = (saved.watermark, saved.latest);
+        }
+        self.partitions.push(state);
+        Partition(self.partitions.len() - 1)
+    }
+
+    /// Of the partitions that are not paused, caught up or finished, the one furthest behind in event time.
+    /// Reading that one keeps operators' buffers small. Without event time it is the one added first.
+    pub fn next_partition(&self) -> Option<Partition> {
+        let readable =
+            |(_, state): &(usize, &PartitionState)| state.phase == Phase::Reading && !self.pauses(state);
+        let slowest =
+            self.partitions.iter().enumerate().filter(readable).min_by_key(|(_, state)| state.watermark);
+        slowest.map(|(index, _)| Partition(index))
+    }
+
+    /// Whether an operator has asked that this partition not be read for now.
+    pub fn is_paused(&self, partition: Partition) -> bool {
+        self.pauses(&self.partitions[partition.0])
+    }
+
+    /// How many more records the rate limit allows in this poll. Any excess is paid for by a longer wait.
+    pub fn room(&self) -> usize {
+        self.room.saturating_sub(self.taken)
+    }
+
+    /// Whether anything depends on this source's watermarks.
+    pub fn uses_event_time(&self) -> bool {
+        self.event_time.is_some() || self.clock_is_demanded
+    }
+
+    /// Emits the record at `offset` of `partition`.
+    #[inline]
+    pub fn emit(&mut self, partition: Partition, offset: u64, record: T) {
+        self.emit_at(partition, offset, NO_TIME, record);
+    }
+
+    /// Emits a record with the time that the source knows for it, such as when it was committed. That time does
+    /// not move the watermark, and the job's own [`EventTime`] overrides it.
+    #[inline]
+    pub fn emit_at(&mut self, partition: Partition, offset: u64, time: Time, record: T) {
+        self.taken += 1;
+        let time = match self.time_of(&record) {
+            None => time,
+            Some(Ok(time)) => time,
+            Some(Err(reason)) => return self.reject_untimely(partition, offset, &record, reason),
+        };
+        let state = &mut self.partitions[partition.0];
+        let stamp = Stamp { time, watermark: state.watermark, partition: state.id, offset };
+        self.records.push(Record { stamp, value: record });
+        state.phase = Phase::Reading;
+        if time > state.latest && self.event_time.is_some() {
+            state.latest = time;
+            state.watermark = state.watermark.max(time.saturating_sub(self.trail));
+        }
+    }
+
+    /// Sets aside input that cannot be read. If the job does not collect rejects, this is the error that fails it.
+    pub fn reject(&mut self, reject: Reject) -> Result {
+        self.taken += 1;
+        self.sides.push(REJECTS, Stamp::made_at(NO_TIME, 0), reject).map_err(Error::from)
+    }
+
+    /// Shows the next record of a partition that will be read later, so that it holds time back no further than that.
+    pub fn preview(&mut self, partition: Partition, record: &T) {
+        if let Some(Ok(time)) = self.time_of(record) {
+            let state = &mut self.partitions[partition.0];
+            state.watermark = state.watermark.max(time.saturating_sub(self.trail));
+        }
+    }
+
+    /// Promises, by the source's own clock, that all further records of `partition` are dated after `watermark`.
+    pub fn advance(&mut self, partition: Partition, watermark: Time) {
+        let state = &mut self.partitions[partition.0];
+        state.has_own_clock = true;
+        if self.event_time.is_none() {
+            state.watermark = state.watermark.max(watermark);
+        }
+    }
+
+    /// Says that `partition` has nothing more for now. That holds until it emits again or [falls behind](Self::behind).
+    pub fn caught_up(&mut self, partition: Partition) {
+        let state = &mut self.partitions[partition.0];
+        state.phase = match state.phase {
+            Phase::Reading => Phase::CaughtUp { since: Instant::now(), confirmed: true },
+            Phase::CaughtUp { since, .. } => Phase::CaughtUp { since, confirmed: true },
+            phase => phase,
+        };
+    }
+
+    /// Says that `partition` has unread records, or may have because it cannot be reached.
+    pub fn behind(&mut self, partition: Partition) {
+        self.partitions[partition.0].phase = Phase::Reading;
+    }
+
+    /// Says that `partition` has ended.
+    pub fn finish(&mut self, partition: Partition) {
+        self.partitions[partition.0].phase = Phase::Finished;
+    }
+
+    /// Says that this worker has emitted everything that was there at the start. Operators that use the source as
+    /// their table or broadcast side wait until all workers have said so, those without a partition too.
+    pub fn loaded(&mut self) {
+        self.loaded = true;
+    }
+
+    fn pauses(&self, state: &PartitionState) -> bool {
+        self.pause_from.is_some_and(|from| state.watermark >= from)
+    }
+
+    #[inline]
+    fn time_of(&mut self, record: &T) -> Option<Result<Time, String>> {
+        let time = (self.event_time.as_mut()?.extract)(record);
+        Some(time.and_then(|time| if time <= self.ceiling { Ok(time) } else { Err(too_far_ahead(time)) }))
+    }
+
+    #[cold]
+    fn reject_untimely(&mut self, partition: Partition, offset: u64, record: &T, reason: String) {
+        let (source, raw) = match self.event_time.as_ref().and_then(|event_time| event_time.describe.as_ref())
+        {
+            Some(describe) => describe(record),
+            None => {
+                let raw = serde_json::to_string(record).unwrap_or_else(|error| error.to_string());
+                (format!("{}:{offset}", self.partitions[partition.0].name), raw)
+            }
+        };
+        self.taken -= 1;
+        if let Err(error) = self.reject(Reject { reason, source, raw }) {
+            self.error.get_or_insert(error);
+        }
+    }
+}
+
+#[cold]
+fn too_far_ahead(time: Time) -> String {
+    let date = jiff::Timestamp::from_millisecond(time)
+        .map_or_else(|_| format!("{time} ms"), |date| date.to_string());
+    format!("its time, {date}, is further ahead of the clock than --max-ahead allows")
+}
+
+/// The driver's side.
+impl<T: Serialize> Reader<T> {
+    pub(super) fn new(sides: SideOutlets, event_time: Option<EventTime<T>>, clock_lag: Duration) -> Self {
+        Self {
+            partitions: Vec::new(),
+            restored: HashMap::new(),
+            records: Vec::new(),
+            sides,
+            trail: event_time
+                .as_ref()
+                .map_or(0, |event_time| time::millis(event_time.max_delay).saturating_add(1)),
+            event_time,
+            ceiling: END_OF_TIME,
+            clock_lag,
+            clock_is_demanded: false,
+            pause_from: None,
+            room: 0,
+            taken: 0,
+            loaded: false,
+            error: None,
+        }
+    }
+
+    pub(super) fn saved_times(&self) -> Vec<SavedTime> {
+        let timed = self.partitions.iter().filter(|state| state.watermark != NO_TIME);
+        timed
+            .map(|state| SavedTime {
+                partition: state.name.clone(),
+                watermark: state.watermark,
+                latest: state.latest,
+            })
+            .collect()
+    }
+
+    pub(super) fn restore_times(&mut self, times: Vec<SavedTime>) {
+        self.restored = times.into_iter().map(|saved| (saved.partition.clone(), saved)).collect();
+    }
+
+    pub(super) fn demand_clock(&mut self, demanded: bool) {
+        self.clock_is_demanded = demanded;
+    }
+
+    /// Sets which partitions pause, and says whether that changed.
+    pub(super) fn set_pause(&mut self, from: Option<Time>) -> bool {
+        mem::replace(&mut self.pause_from, from) != from
+    }
+
+    pub(super) fn all_are_paused(&self) -> bool {
+        let mut unfinished = self.partitions.iter().filter(|state| state.phase != Phase::Finished).peekable();
+        self.pause_from.is_some() && unfinished.peek().is_some() && unfinished.all(|state| self.pauses(state))
+    }
+
+    pub(super) fn begin_poll(&mut self, room: usize) {
+        self.room = room;
+        if let Some(ahead) = self.event_time.as_ref().and_then(|event_time| event_time.max_ahead) {
+            self.ceiling = time::now().saturating_add(time::millis(ahead));
+        }
+    }
+
+    /// How many records and rejects have come since the last tick, or the first error among them.
+    pub(super) fn taken(&mut self) -> Result<usize> {
+        self.error.take().map_or(Ok(self.taken), Err)
+    }
+
+    /// Moves the records since the last tick into `batch`.
+    pub(super) fn hand_over(&mut self, batch: &mut Vec<Record<T>>) {
+        self.taken = 0;
+        let expected = self.records.len();
+        *batch = mem::replace(&mut self.records, Vec::with_capacity(expected + expected / 8));
+    }
+
+    /// Lets time pass in quiet partitions, and says when to do so again.
+    pub(super) fn pass_time(&mut self, source_is_drained: bool) -> Option<Instant> {
+        let when_quiet = match &self.event_time {
+            Some(event_time) => {
+                event_time.idle_timeout.map_or(WhenQuiet::Nothing, |after| WhenQuiet::GoIdle { after })
+            }
+            None if self.clock_is_demanded => {
+                WhenQuiet::FollowClock { to: time::now().saturating_sub(time::millis(self.clock_lag)) }
+            }
+            None => WhenQuiet::Nothing,
+        };
+        let (now, pause_from) = (Instant::now(), self.pause_from);
+        let unpaused =
+            self.partitions.iter_mut().filter(|state| pause_from.is_none_or(|from| state.watermark < from));
+        unpaused.filter_map(|state| state.pass_time(when_quiet, source_is_drained, now)).min()
+    }
+
+    pub(super) fn progress(&self, finished: bool) -> Progress {
+        let partitions = self.partitions.iter().map(PartitionState::progress);
+        // A worker that has nothing to read now, but may have later, is idle.
+        let rest = Progress { idle: true, loaded: self.loaded, ..Progress::default() };
+        let progress = Progress::of_all(partitions.chain([rest]));
+        if finished {
+            Progress { watermark: END_OF_TIME, idle: false, loaded: true, finished, ..progress }
+        } else {
+            progress
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Operator state, and its way into checkpoints and back.
+//!
+//! An operator owns its state as plain fields, and names each in [`Operator::states`](crate::Operator::states).
+//! That one method serves to save and to restore, so the two cannot drift apart.
+
+mod keyed;
+mod restored;
+mod shared_map;
+mod states;
+
+pub use keyed::{KeyedState, Timers};
+pub(crate) use restored::Restored;
+pub use shared_map::SharedMap;
+pub use states::{Placement, States};

@@ -1,0 +1,210 @@
+//! Saves or restores each piece of state that an operator names.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+
+use serde::Serialize;
+
+use super::{KeyedState, Restored, SharedMap, Timers};
+use crate::data::{self, CodecError, Data, Sequence};
+use crate::storage::{Section, Shard, StateId};
+use crate::{Context, Error, Key, Result, Time, schema};
+
+/// Which worker gets the items of a [list](States::list) when a job is restored, perhaps at another parallelism.
+#[non_exhaustive]
+pub enum Placement<'a, T> {
+    /// Each item goes to one worker. Those that were together stay together and in order.
+    Any,
+    /// Each item goes to the worker that owns its key, of which this gives the [stable hash](Key::stable_hash).
+    ByKey(&'a mut dyn FnMut(&T) -> Result<u64>),
+    /// Every worker gets the items of all.
+    Everywhere,
+    /// Worker 0 gets the items of all.
+    First,
+}
+
+/// Is told of each piece of an operator's state, and either saves it or restores it.
+///
+/// A piece's name and type are part of the checkpoint: a job that has changed either is refused.
+pub struct States<'a> {
+    context: &'a Context,
+    mode: Mode<'a>,
+}
+
+enum Mode<'a> {
+    Save(&'a mut Vec<Section>),
+    Restore { from: Option<&'a Restored>, claimed: &'a mut BTreeSet<StateId> },
+}
+
+type Shards = Vec<(Shard, Option<Vec<u8>>)>;
+
+impl<'a> States<'a> {
+    pub(crate) fn saving(context: &'a Context, sections: &'a mut Vec<Section>) -> Self {
+        Self { context, mode: Mode::Save(sections) }
+    }
+
+    pub(crate) fn restoring(
+        context: &'a Context,
+        from: Option<&'a Restored>,
+        claimed: &'a mut BTreeSet<StateId>,
+    ) -> Self {
+        Self { context, mode: Mode::Restore { from, claimed } }
+    }
+
+    /// Whether state is being restored rather than saved.
+    pub fn is_restoring(&self) -> bool {
+        matches!(self.mode, Mode::Restore { .. })
+    }
+
+    /// A value for each key.
+    pub fn keyed<V: Data>(&mut self, name: &str, state: &mut KeyedState<V>) -> Result {
+        let schema = format!("keyed {}", shape_of::<V>());
+        if self.is_restoring() {
+            let mut insert = |(key, value): (Key, V)| state.insert(&key, value);
+            return self
+                .restore(name, &schema, Self::owns, &mut |bytes| data::decode_each(bytes, &mut insert));
+        }
+        let shards = self.by_group(state.iter(), |(key, _)| Ok(key.stable_hash()))?;
+        self.save(name, schema, shards)
+    }
+
+    /// Timers of keys.
+    pub fn timers(&mut self, name: &str, timers: &mut Timers) -> Result {
+        let schema = "timers".to_owned();
+        if self.is_restoring() {
+            let mut register = |(time, key): (Time, Key)| timers.register(time, &key);
+            return self
+                .restore(name, &schema, Self::owns, &mut |bytes| data::decode_each(bytes, &mut register));
+        }
+        let shards = self.by_group(timers.iter(), |(_, key)| Ok(key.stable_hash()))?;
+        self.save(name, schema, shards)
+    }
+
+    /// Items that this worker holds, such as buffered records. Restored items are appended to `items`.
+    pub fn list<T: Data>(&mut self, name: &str, items: &mut Vec<T>, placement: Placement<'_, T>) -> Result {
+        let kind = if matches!(placement, Placement::ByKey(_)) { "keyed list" } else { "list" };
+        let schema = format!("{kind} of {}", shape_of::<T>());
+        if self.is_restoring() {
+            let wanted: fn(&Context, Shard) -> bool = match placement {
+                Placement::Any | Placement::ByKey(_) => Self::owns,
+                Placement::Everywhere => |_, _| true,
+                Placement::First => |context, _| context.worker() == 0,
+            };
+            return self.restore(name, &schema, wanted, &mut |bytes| {
+                data::decode_each(bytes, |item| items.push(item))
+            });
+        }
+        let shards = match placement {
+            Placement::ByKey(hash) => self.by_group(items.iter(), |item| hash(item))?,
+            _ if items.is_empty() => Vec::new(),
+            _ => vec![(Shard::Worker(self.context.worker() as u32), Some(encoded(items)?))],
+        };
+        self.save(name, schema, shards)
+    }
+
+    /// A small value that is the same on all workers. Worker 0 saves it, and all restore it.
+    pub fn shared<T: Data>(&mut self, name: &str, value: &mut T) -> Result {
+        let schema = format!("shared {}", shape_of::<T>());
+        if self.is_restoring() {
+            let mut read = |bytes: &[u8]| data::decode(bytes).map(|saved| *value = saved);
+            return self.restore(name, &schema, |_, _| true, &mut read);
+        }
+        let saved = (self.context.worker() == 0).then(|| encoded(value)).transpose()?;
+        self.save(name, schema, saved.map(|bytes| (Shard::Worker(0), Some(bytes))).into_iter().collect())
+    }
+
+    /// A map that is the same on all workers. Worker 0 saves it. A worker that passes `None`, because it uses
+    /// another's copy, restores nothing.
+    pub fn shared_map<K: Data + Eq + Hash, V: Data>(
+        &mut self,
+        name: &str,
+        map: Option<&mut SharedMap<K, V>>,
+    ) -> Result {
+        let schema = format!("shared map of {}", shape_of::<(K, V)>());
+        match map {
+            Some(map) if self.is_restoring() => {
+                self.restore(name, &schema, |_, _| true, &mut |bytes| map.restore(bytes))
+            }
+            None if self.is_restoring() => self.restore(name, &schema, |_, _| false, &mut |_| Ok(())),
+            Some(map) if self.context.worker() == 0 => {
+                let segments = map.save().map_err(Error::settings)?.into_iter();
+                self.save(name, schema, segments.map(|(id, bytes)| (Shard::Segment(id), bytes)).collect())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn owns(context: &Context, shard: Shard) -> bool {
+        match shard {
+            Shard::KeyGroup(group) => {
+                context.key_groups().owner(group, context.workers()) == context.worker()
+            }
+            Shard::Worker(worker) => worker as usize % context.workers() == context.worker(),
+            Shard::Segment(_) => true,
+        }
+    }
+
+    fn by_group<T: Serialize>(
+        &self,
+        items: impl Iterator<Item = T>,
+        mut hash: impl FnMut(&T) -> Result<u64>,
+    ) -> Result<Shards> {
+        let mut groups = BTreeMap::<u16, Sequence>::new();
+        for item in items {
+            let group = self.context.key_groups().group_of(hash(&item)?);
+            groups.entry(group).or_default().push(&item).map_err(Error::settings)?;
+        }
+        Ok(groups.into_iter().map(|(group, items)| (Shard::KeyGroup(group), Some(items.finish()))).collect())
+    }
+
+    fn id(&self, name: &str) -> StateId {
+        StateId { operator: self.context.operator_id(), name: name.to_owned() }
+    }
+
+    fn save(&mut self, name: &str, schema: String, shards: Shards) -> Result {
+        let state = self.id(name);
+        if let Mode::Save(sections) = &mut self.mode {
+            let section =
+                |(shard, bytes)| Section { state: state.clone(), schema: schema.clone(), shard, bytes };
+            sections.extend(shards.into_iter().map(section));
+        }
+        Ok(())
+    }
+
+    fn restore(
+        &mut self,
+        name: &str,
+        schema: &str,
+        wanted: fn(&Context, Shard) -> bool,
+        read: &mut dyn FnMut(&[u8]) -> Result<(), CodecError>,
+    ) -> Result {
+        let state = self.id(name);
+        let Mode::Restore { from, claimed } = &mut self.mode else { return Ok(()) };
+        if !claimed.insert(state.clone()) {
+            return Err(Error::settings(format!(
+                "operator `{}` has two states called `{name}`",
+                state.operator
+            )));
+        }
+        let Some(from) = from else { return Ok(()) };
+        let mut shards =
+            from.shards(&state, schema)?.iter().filter(|(shard, _)| wanted(self.context, *shard));
+        shards.try_for_each(|(_, bytes)| read(bytes).map_err(|cause| from.unreadable(&state, cause)))
+    }
+}
+
+fn encoded<T: Serialize>(value: &T) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    data::encode(value, &mut bytes).map_err(Error::settings)?;
+    Ok(bytes)
+}
+
+/// Tracing a type takes too long to repeat at every checkpoint.
+fn shape_of<T: Data>() -> String {
+    thread_local!(static SHAPES: RefCell<BTreeMap<TypeId, String>> = RefCell::default());
+    SHAPES.with_borrow_mut(|shapes| {
+        shapes.entry(TypeId::of::<T>()).or_insert_with(schema::describe::<T>).clone()
+    })
+}

@@ -1,0 +1,91 @@
+//! How operators learn a stream's progress.
+//!
+//! Every source, and every operator that holds records back, broadcasts each worker's [`Progress`] inside the
+//! ticks. An operator folds these when it closes a tick, so all workers see the same progress at the same tick.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::{NO_TIME, Progress, Time};
+use crate::pact::Broadcast;
+
+/// A worker's index, and its progress.
+pub(crate) type Announcements<'s> = Broadcast<'s, (usize, Progress)>;
+
+/// The announcements of one operator.
+#[derive(Clone)]
+pub(crate) struct Feed<'s> {
+    pub(crate) node: usize,
+    pub(crate) announcements: Announcements<'s>,
+    pub(crate) role: Role,
+    /// Set once an operator waits on this feed's watermark. A source keeps its own clock running only then.
+    pub(crate) demanded: Rc<Cell<bool>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It counts towards the stream's progress.
+    Counts,
+    /// It only paces the ticks.
+    Detached,
+}
+
+/// Where a stream's [`Progress`] comes from. Read it through [`Stage::watch`](crate::Stage::watch).
+#[derive(Clone)]
+pub struct Clock<'s> {
+    /// The nearest operators upstream that announce.
+    pub(crate) feeds: Vec<Feed<'s>>,
+    /// The sources behind those.
+    pub(crate) sources: Vec<Feed<'s>>,
+}
+
+impl<'s> Clock<'s> {
+    /// The clock of a stream made of this one's and `other`'s.
+    pub fn with(&self, other: &Self) -> Self {
+        let both = |ours: &[Feed<'s>], theirs: &[Feed<'s>]| {
+            let is_new =
+                |feed: &&Feed| !ours.iter().any(|own| own.node == feed.node && own.role == feed.role);
+            ours.iter().chain(theirs.iter().filter(is_new)).cloned().collect()
+        };
+        Self { feeds: both(&self.feeds, &other.feeds), sources: both(&self.sources, &other.sources) }
+    }
+
+    /// A clock that counts as finished from the start: it holds no event time back, and keeps no job running.
+    pub fn detached(&self) -> Self {
+        let feeds = self.feeds.iter().map(|feed| Feed { role: Role::Detached, ..feed.clone() }).collect();
+        Self { feeds, sources: Vec::new() }
+    }
+
+    /// Says that records will wait for this clock. Sources without an event time of their own, such as a
+    /// table's, then let time pass even while they are quiet.
+    pub fn demand(&self) {
+        self.sources.iter().for_each(|source| source.demanded.set(true));
+    }
+
+    /// The clock of the sources alone, past any operator that holds records back.
+    pub(crate) fn of_sources(&self) -> Self {
+        Self { feeds: self.sources.clone(), sources: self.sources.clone() }
+    }
+}
+
+/// A [`Clock`] as one operator sees it.
+pub struct ClockReader {
+    /// For each feed, what each worker announced last.
+    boards: Vec<Rc<RefCell<Vec<Progress>>>>,
+    /// A partition that wakes from idleness may be behind, but a watermark never goes back.
+    floor: Time,
+}
+
+impl ClockReader {
+    pub(crate) fn new(boards: Vec<Rc<RefCell<Vec<Progress>>>>) -> Self {
+        Self { boards, floor: NO_TIME }
+    }
+
+    /// The stream's progress once the tick that is being closed is over.
+    pub fn progress(&mut self) -> Progress {
+        let feeds = self.boards.iter().map(|board| Progress::of_all(board.borrow().iter().copied()));
+        let progress = Progress::of_all(feeds);
+        self.floor = self.floor.max(progress.watermark);
+        Progress { watermark: self.floor, ..progress }
+    }
+}
