@@ -1,5 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
+pub mod dataflow;
+pub mod feed;
 pub mod kafka;
 pub mod mysql;
 pub mod s3;

@@ -1,1 +1,5 @@
 //! Sources and sinks.
+
+mod memory;
+
+pub use memory::{Collect, FromIter};

@@ -1,0 +1,61 @@
+//! Where functions put their results.
+
+use std::marker::PhantomData;
+
+use flott_runtime::{Record, SideOutlets, Stamp};
+
+/// Names a side output and its type. Declare one as a constant: `const LATE: OutputTag<Order> = OutputTag::new("late")`.
+pub struct OutputTag<T> {
+    name: &'static str,
+    records: PhantomData<fn(T) -> T>,
+}
+
+impl<T> OutputTag<T> {
+    /// The tag called `name`.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, records: PhantomData }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.name
+    }
+}
+
+impl<T> Clone for OutputTag<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for OutputTag<T> {}
+
+/// Takes a function's results. They get the event time of the record or timer that is being handled.
+pub struct Collector<'a, T> {
+    records: &'a mut Vec<Record<T>>,
+    sides: &'a SideOutlets,
+    stamp: Stamp,
+}
+
+impl<'a, T> Collector<'a, T> {
+    #[inline]
+    pub(crate) fn new(records: &'a mut Vec<Record<T>>, sides: &'a SideOutlets, stamp: Stamp) -> Self {
+        Self { records, sides, stamp }
+    }
+
+    /// Emits a result.
+    #[inline]
+    pub fn collect(&mut self, value: T) {
+        self.records.push(Record { stamp: self.stamp, value });
+    }
+
+    /// Emits `value` to a [side output](crate::DataStream::side_output). As in Flink, it is dropped if the job does
+    /// not read that output.
+    pub fn output<U: Clone + 'static>(&mut self, tag: OutputTag<U>, value: U) {
+        let _unread = self.sides.push(tag.name, self.stamp, value);
+    }
+
+    /// Whether the job reads the side output `tag`.
+    pub fn is_read<U>(&self, tag: OutputTag<U>) -> bool {
+        self.sides.is_read(tag.name)
+    }
+}

@@ -1,0 +1,186 @@
+//! Process functions on a stream and a broadcast stream.
+
+use std::rc::Rc;
+
+use flott_runtime::{Data, Result, Time};
+
+use super::engine::{Handler, Inputs};
+use super::{BroadcastContext, KeyedContext, ProcessContext, Setup};
+use crate::{BroadcastStream, Collector, Connect, DataStream, KeyedStream};
+
+/// Handles records of type `T`, and broadcast elements of type `B`.
+pub trait BroadcastProcessFunction<T, B>: 'static {
+    /// What it emits.
+    type Out: 'static;
+
+    /// Handles one record, on one worker. It can read broadcast state, but not write it.
+    fn process_element(
+        &mut self,
+        value: T,
+        context: &ProcessContext<'_>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles one broadcast element, on every worker.
+    fn process_broadcast_element(
+        &mut self,
+        value: B,
+        context: &mut BroadcastContext<'_>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+}
+
+/// Handles records of type `T` with keys of type `K`, and broadcast elements of type `B`.
+pub trait KeyedBroadcastProcessFunction<K, T, B>: 'static {
+    /// What it emits.
+    type Out: 'static;
+
+    /// Handles one record, with the state and timers of its key. It can read broadcast state, but not write it.
+    fn process_element(
+        &mut self,
+        value: T,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles one broadcast element, on every worker.
+    fn process_broadcast_element(
+        &mut self,
+        value: B,
+        context: &mut BroadcastContext<'_>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles a timer that was set for `time`.
+    fn on_timer(
+        &mut self,
+        _time: Time,
+        _context: &mut KeyedContext<'_, K>,
+        _out: &mut Collector<'_, Self::Out>,
+    ) -> Result {
+        Ok(())
+    }
+}
+
+/// A stream connected to a broadcast stream. Its records wait until that is loaded.
+#[must_use = "connected streams do nothing until they are processed"]
+pub struct BroadcastConnectedStream<'s, T: 'static, B: 'static>(KeyedBroadcastConnectedStream<'s, (), T, B>);
+
+/// A keyed stream connected to a broadcast stream. Its records wait until that is loaded.
+#[must_use = "connected streams do nothing until they are processed"]
+pub struct KeyedBroadcastConnectedStream<'s, K, T: 'static, B: 'static>(Inputs<'s, K, T, B>);
+
+impl<'s, T: Data, B: Data> Connect<DataStream<'s, T>> for BroadcastStream<'s, B> {
+    type Connected = BroadcastConnectedStream<'s, T, B>;
+
+    fn connect_from(self, stream: DataStream<'s, T>) -> Self::Connected {
+        BroadcastConnectedStream(KeyedBroadcastConnectedStream(Inputs::new(
+            stream.into(),
+            Rc::new(|_| ()),
+            Some(self.0),
+        )))
+    }
+}
+
+impl<'s, K: Data, T: Data, B: Data> Connect<KeyedStream<'s, K, T>> for BroadcastStream<'s, B> {
+    type Connected = KeyedBroadcastConnectedStream<'s, K, T, B>;
+
+    fn connect_from(self, stream: KeyedStream<'s, K, T>) -> Self::Connected {
+        KeyedBroadcastConnectedStream(Inputs::new(stream.upstream, stream.key, Some(self.0)))
+    }
+}
+
+impl<'s, T: Data, B: Data> BroadcastConnectedStream<'s, T, B> {
+    /// See [`KeyedBroadcastConnectedStream::aligned`].
+    pub fn aligned(self) -> Self {
+        Self(self.0.aligned())
+    }
+
+    /// See [`KeyedBroadcastConnectedStream::without_waiting`].
+    pub fn without_waiting(self) -> Self {
+        Self(self.0.without_waiting())
+    }
+
+    /// Runs the function that `make` builds, on each worker.
+    pub fn process<F: BroadcastProcessFunction<T, B>>(
+        self,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> DataStream<'s, F::Out> {
+        self.0.0.process(|setup| Box::new(Unkeyed(make(setup))))
+    }
+}
+
+impl<'s, K: Data, T: Data, B: Data> KeyedBroadcastConnectedStream<'s, K, T, B> {
+    /// Delivers records, broadcast elements and timers merged by event time, so that the result depends on the
+    /// input alone. A broadcast element dated T comes before the records dated T. A late record is delivered just
+    /// after the watermark that it carries.
+    pub fn aligned(self) -> Self {
+        Self(Inputs { aligned: true, ..self.0 })
+    }
+
+    /// Handles records at once, as Flink does, even before the broadcast side is loaded. Aligned streams always wait.
+    pub fn without_waiting(self) -> Self {
+        Self(Inputs { waits_for_load: false, ..self.0 })
+    }
+
+    /// Runs the function that `make` builds, on each worker.
+    pub fn process<F: KeyedBroadcastProcessFunction<K, T, B>>(
+        self,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> DataStream<'s, F::Out> {
+        self.0.process(|setup| Box::new(Keyed(make(setup))))
+    }
+}
+
+struct Unkeyed<F>(F);
+
+impl<T, B, F: BroadcastProcessFunction<T, B>> Handler<(), T, B, F::Out> for Unkeyed<F> {
+    fn element(
+        &mut self,
+        value: T,
+        context: &mut KeyedContext<'_, ()>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.process_element(value, context, out)
+    }
+
+    fn broadcast_element(
+        &mut self,
+        value: B,
+        context: &mut BroadcastContext<'_>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.process_broadcast_element(value, context, out)
+    }
+}
+
+struct Keyed<F>(F);
+
+impl<K, T, B, F: KeyedBroadcastProcessFunction<K, T, B>> Handler<K, T, B, F::Out> for Keyed<F> {
+    fn element(
+        &mut self,
+        value: T,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.process_element(value, context, out)
+    }
+
+    fn broadcast_element(
+        &mut self,
+        value: B,
+        context: &mut BroadcastContext<'_>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.process_broadcast_element(value, context, out)
+    }
+
+    fn timer(
+        &mut self,
+        time: Time,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.on_timer(time, context, out)
+    }
+}

@@ -1,0 +1,183 @@
+//! State that the broadcast side writes and the other side reads.
+
+use std::borrow::Borrow;
+use std::collections::VecDeque;
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
+use flott_runtime::{Data, Result, SharedMap, States, Time};
+
+use super::setup::Slot;
+use super::{BroadcastContext, ProcessContext};
+use crate::Change;
+
+/// A handle on a map that is the same on every worker.
+///
+/// Writing takes a [`BroadcastContext`], which only `process_broadcast_element` has. So this compiles:
+///
+/// ```
+/// # use flott_operators::{BroadcastState, KeyedContext};
+/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
+///     rules.read(context).get(&7);
+/// }
+/// ```
+///
+/// and neither of these does:
+///
+/// ```compile_fail,E0308
+/// # use flott_operators::{BroadcastState, KeyedContext};
+/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
+///     rules.write(context).remove(&7);
+/// }
+/// ```
+///
+/// ```compile_fail,E0596
+/// # use flott_operators::{BroadcastState, KeyedContext};
+/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
+///     rules.read(context).remove(&7);
+/// }
+/// ```
+pub struct BroadcastState<K, V> {
+    slot: usize,
+    entries: PhantomData<(K, V)>,
+}
+
+impl<K: Data + Eq + Hash, V: Data> BroadcastState<K, V> {
+    pub(super) fn new(slot: usize) -> Self {
+        Self { slot, entries: PhantomData }
+    }
+
+    /// The map. It does not borrow the context, so keyed state and timers can be used while it is read.
+    #[inline]
+    pub fn read<'a>(&self, context: &ProcessContext<'a>) -> &'a BroadcastMap<K, V> {
+        context.broadcast.get(self.slot)
+    }
+
+    /// The map, to be changed. The change must depend on the broadcast element alone, or the workers' copies
+    /// drift apart.
+    pub fn write<'c>(&self, context: &'c mut BroadcastContext<'_>) -> &'c mut BroadcastMap<K, V> {
+        context.broadcast.get_mut(self.slot)
+    }
+}
+
+/// The content of a [`BroadcastState`].
+pub struct BroadcastMap<K, V> {
+    /// Each value with the time at which it expires.
+    entries: SharedMap<K, (V, Time)>,
+    /// The snapshot that [`BroadcastMap::apply`] is gathering, if `gathering`.
+    snapshot: SharedMap<K, V>,
+    gathering: bool,
+    ttl: Option<Time>,
+    now: Time,
+    /// Earliest first. An entry that was written again since is skipped.
+    expiries: VecDeque<(Time, K)>,
+}
+
+impl<K: Data + Eq + Hash, V: Data> BroadcastMap<K, V> {
+    pub(super) fn new(ttl: Option<Duration>) -> Self {
+        let (entries, snapshot, ttl) = (SharedMap::default(), SharedMap::default(), ttl.map(time::millis));
+        Self { entries, snapshot, gathering: false, ttl, now: NO_TIME, expiries: VecDeque::new() }
+    }
+
+    /// The value of `key`.
+    #[inline]
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.get(key).map(|(value, _)| value)
+    }
+
+    /// All entries, in an order that differs from worker to worker.
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.entries.iter().map(|(key, (value, _))| (key, value))
+    }
+
+    /// All values, in an order that differs from worker to worker.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.iter().map(|(_, value)| value)
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there is no entry.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Sets the value of `key`, and gives the one that it had.
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        // What is there from the beginning of time has no date to count from.
+        let expiry = self.ttl.filter(|_| self.now > NO_TIME + 1).map(|ttl| self.now.saturating_add(ttl));
+        self.expiries.extend(expiry.map(|expiry| (expiry, key.clone())));
+        self.entries.insert(key, (value, expiry.unwrap_or(END_OF_TIME))).map(|(value, _)| value)
+    }
+
+    /// Removes `key`, and gives its value.
+    pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.remove(key).map(|(value, _)| value)
+    }
+
+    /// Removes all entries.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.expiries.clear();
+    }
+
+    /// Keeps the map equal to the table whose changelog this is, with each row under its `key`.
+    pub fn apply(&mut self, change: Change<V>, key: impl Fn(&V) -> K) {
+        match change {
+            Change::Upsert(row) if self.gathering => drop(self.snapshot.insert(key(&row), row)),
+            Change::Upsert(row) => drop(self.insert(key(&row), row)),
+            Change::Delete(row) if self.gathering => drop(self.snapshot.remove(&key(&row))),
+            Change::Delete(row) => drop(self.remove(&key(&row))),
+            Change::Update { before, after } => {
+                let key: &dyn Fn(&V) -> K = &key;
+                self.apply(Change::Delete(before), key);
+                self.apply(Change::Upsert(after), key);
+            }
+            Change::Truncate if !self.gathering => self.clear(),
+            Change::Truncate | Change::SnapshotBegin => {
+                self.snapshot.clear();
+                self.gathering = true;
+            }
+            Change::SnapshotEnd if self.gathering => {
+                self.clear();
+                self.gathering = false;
+                self.snapshot.take().for_each(|(key, row)| drop(self.insert(key, row)));
+            }
+            Change::SnapshotEnd => {}
+        }
+    }
+}
+
+impl<K: Data + Eq + Hash, V: Data> Slot for BroadcastMap<K, V> {
+    fn states(&mut self, name: &str, states: &mut States<'_>) -> Result {
+        states.shared_map(name, Some(&mut self.entries))?;
+        states.shared_map(&format!("snapshot of {name}"), Some(&mut self.snapshot))?;
+        states.shared(&format!("gathering of {name}"), &mut self.gathering)?;
+        if states.is_restoring() {
+            let expiring = self.entries.iter().filter(|(_, (_, expiry))| *expiry != END_OF_TIME);
+            self.expiries = expiring.map(|(key, (_, expiry))| (*expiry, key.clone())).collect();
+            self.expiries.make_contiguous().sort_by_key(|(expiry, _)| *expiry);
+        }
+        Ok(())
+    }
+
+    fn expire(&mut self, now: Time) {
+        self.now = self.now.max(now);
+        while let Some((expiry, key)) = self.expiries.pop_front_if(|(expiry, _)| *expiry <= now) {
+            if self.entries.get(&key).is_some_and(|(_, current)| *current == expiry) {
+                self.entries.remove(&key);
+            }
+        }
+    }
+}

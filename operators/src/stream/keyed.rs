@@ -1,0 +1,83 @@
+//! Streams that are partitioned by key.
+
+use std::rc::Rc;
+
+use flott_runtime::pact::Exchange;
+use flott_runtime::{Clock, Data, Graph, Inlet, KeyEncoder, Placement, Record, Result, Stage, States};
+
+use super::{Connect, DataStream};
+
+pub(crate) type KeySelector<T, K> = Rc<dyn Fn(&T) -> K>;
+
+/// Gives the stable hash of a record's key, with the key's type erased.
+type KeyHasher<T> = Rc<dyn Fn(&T, &mut KeyEncoder) -> Result<u64>>;
+
+/// A stream whose next operator gets all records with one key on one worker, in the order of their partition.
+#[derive(Clone)]
+#[must_use = "a stream does nothing until it reaches a sink"]
+pub struct KeyedStream<'s, K, T: 'static> {
+    pub(crate) upstream: Upstream<'s, T>,
+    pub(crate) key: KeySelector<T, K>,
+}
+
+impl<'s, K: Data, T: Data> KeyedStream<'s, K, T> {
+    pub(super) fn new(stream: DataStream<'s, T>, key: impl Fn(&T) -> K + 'static) -> Self {
+        let key = Rc::new(key);
+        let select = key.clone();
+        let hasher: KeyHasher<T> = Rc::new(move |record, encoder| encoder.stable_hash(&select(record)));
+        Self { upstream: Upstream { stream, routing: Routing(Some(hasher)) }, key }
+    }
+
+    /// Connects this stream to a [`BroadcastStream`](super::BroadcastStream) or a
+    /// [`BroadcastTable`](crate::BroadcastTable).
+    pub fn connect<C: Connect<Self>>(self, other: C) -> C::Connected {
+        other.connect_from(self)
+    }
+}
+
+/// A stream, keyed or not, on its way into a stateful operator.
+#[derive(Clone)]
+pub(crate) struct Upstream<'s, T: 'static> {
+    stream: DataStream<'s, T>,
+    routing: Routing<T>,
+}
+
+impl<'s, T: Data> From<DataStream<'s, T>> for Upstream<'s, T> {
+    fn from(stream: DataStream<'s, T>) -> Self {
+        Self { stream, routing: Routing(None) }
+    }
+}
+
+impl<'s, T: Data> Upstream<'s, T> {
+    pub(crate) fn graph(&self) -> Graph<'s> {
+        self.stream.graph().clone()
+    }
+
+    /// Makes the stream an input of `stage`.
+    pub(crate) fn enter(self, stage: &mut Stage<'s>) -> (Inlet<T>, Clock<'s>, Routing<T>) {
+        let flow = self.stream.into_flow();
+        let clock = flow.clock.clone();
+        let inlet = match self.routing.0.clone() {
+            None => stage.input(flow),
+            Some(hasher) => {
+                let mut encoder = KeyEncoder::default();
+                let hash = move |record: &Record<T>| hasher(&record.value, &mut encoder);
+                stage.exchanged_input(flow, Exchange::by_hash(stage.context().key_groups(), hash))
+            }
+        };
+        (inlet, clock, self.routing)
+    }
+}
+
+/// How an operator's records came to their worker, and so where they belong after a rescale.
+#[derive(Clone)]
+pub(crate) struct Routing<T>(Option<KeyHasher<T>>);
+
+impl<T: Data> Routing<T> {
+    /// Names `records`, which the operator holds back, as a piece of its state.
+    pub(crate) fn buffer(&self, states: &mut States<'_>, name: &str, records: &mut Vec<Record<T>>) -> Result {
+        let Some(hasher) = &self.0 else { return states.list(name, records, Placement::Any) };
+        let mut encoder = KeyEncoder::default();
+        states.list(name, records, Placement::ByKey(&mut |record| hasher(&record.value, &mut encoder)))
+    }
+}

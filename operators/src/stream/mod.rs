@@ -1,0 +1,220 @@
+//! Streams, and the operators on them that keep no state.
+
+mod chain;
+mod keyed;
+
+use std::cell::Cell;
+
+use flott_runtime::pact::Exchange;
+use flott_runtime::{Clock, Data, Error, Flow, Graph, Node, REJECTS, Record, RecordStream, Reject, Sink};
+use timely::dataflow::operators::Concat;
+
+use self::chain::Chain;
+pub use self::keyed::KeyedStream;
+pub(crate) use self::keyed::{KeySelector, Routing, Upstream};
+use crate::OutputTag;
+
+/// A stream of records. Clone it to use it twice.
+///
+/// The closures given to its operators run on every worker, each on that worker's share of the records.
+#[must_use = "a stream does nothing until it reaches a sink"]
+pub struct DataStream<'s, T: 'static> {
+    graph: Graph<'s>,
+    /// In a cell, because cloning must first turn a chain into a timely stream.
+    chain: Cell<Option<Chain<'s, T>>>,
+    clock: Clock<'s>,
+    /// The source or stateful operator that made this stream, if that was the last step.
+    node: Option<Node<'s>>,
+}
+
+impl<'s, T: Clone + 'static> Clone for DataStream<'s, T> {
+    fn clone(&self) -> Self {
+        let stream = self.take_chain().into_stream(self.graph.scope());
+        self.chain.set(Some(Chain::Plain(stream.clone())));
+        Self::from_flow(&self.graph, Flow { stream, clock: self.clock.clone() }, self.node.clone())
+    }
+}
+
+impl<'s, T: 'static> DataStream<'s, T> {
+    /// Replaces each record by what `function` makes of it.
+    pub fn map<U: 'static>(self, mut function: impl FnMut(T) -> U + 'static) -> DataStream<'s, U> {
+        self.then(move |batch| batch.into_iter().map(|record| record.map(&mut function)).collect())
+    }
+
+    /// Keeps the records for which `predicate` holds.
+    pub fn filter(self, mut predicate: impl FnMut(&T) -> bool + 'static) -> Self {
+        self.then(move |mut batch| {
+            batch.retain(|record| predicate(&record.value));
+            batch
+        })
+    }
+
+    /// Replaces each record by any number of records.
+    pub fn flat_map<I>(self, mut function: impl FnMut(T) -> I + 'static) -> DataStream<'s, I::Item>
+    where
+        I: IntoIterator<Item: 'static>,
+    {
+        self.then(move |batch| {
+            let mut results = Vec::new();
+            for Record { stamp, value } in batch {
+                results.extend(function(value).into_iter().map(|value| Record { stamp, value }));
+            }
+            results
+        })
+    }
+
+    /// The records of this stream and of `other`. Event time follows the slower of the two.
+    pub fn union(self, other: Self) -> Self {
+        let (graph, ours, theirs) = (self.graph.clone(), self.into_flow(), other.into_flow());
+        let flow = Flow { stream: ours.stream.concat(theirs.stream), clock: ours.clock.with(&theirs.clock) };
+        Self::from_flow(&graph, flow, None)
+    }
+
+    /// The same records, from a stream that neither holds event time back nor keeps the job running. It suits a
+    /// by-product of an endless source, such as the invalid rules in a job whose events come to an end.
+    pub fn detached(self) -> Self {
+        Self { clock: self.clock.detached(), node: None, ..self }
+    }
+
+    /// Writes the records to `sink`.
+    pub fn sink(self, sink: impl Sink<T>) -> DataSink<'s> {
+        DataSink(self.graph.clone().sink(self.into_flow(), sink))
+    }
+
+    /// Sets the id under which the last operator's state is saved, so that a changed job still finds it. Without
+    /// one, operators are numbered by kind. It has no effect on operators that keep no state.
+    pub fn uid(self, uid: impl Into<String>) -> Self {
+        if let Some(node) = &self.node {
+            node.set_uid(uid);
+        }
+        self
+    }
+
+    /// Sets what logs call the last operator.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        if let Some(node) = &self.node {
+            node.set_name(name);
+        }
+        self
+    }
+
+    /// What the last operator [emits](crate::Collector::output) under `tag`.
+    pub fn side_output<U: 'static>(&self, tag: OutputTag<U>) -> DataStream<'s, U> {
+        let stream = self.node.as_ref().map(|node| node.side_output(tag.name())).unwrap_or_else(|| {
+            let cause = format!(
+                "side output `{}` must be taken straight from the operator that emits it",
+                tag.name()
+            );
+            self.graph.refuse(Error::settings(cause));
+            timely::dataflow::operators::generic::operator::empty(self.graph.scope())
+        });
+        DataStream::from_flow(&self.graph, Flow { stream, clock: self.clock.clone() }, None)
+    }
+
+    /// The input that this source could not read. Unless a job takes this stream, such input fails it.
+    pub fn rejects(&self) -> DataStream<'s, Reject> {
+        self.side_output(OutputTag::new(REJECTS))
+    }
+
+    /// Goes down to the timely stream and back. `build` may add any timely operators that emit each record in the
+    /// tick that it came in. For one that keeps state or holds records back, see [`DataStream::into_flow`].
+    pub fn timely<U: 'static>(
+        self,
+        build: impl FnOnce(RecordStream<'s, T>) -> RecordStream<'s, U>,
+    ) -> DataStream<'s, U> {
+        let (graph, Flow { stream, clock }) = (self.graph.clone(), self.into_flow());
+        DataStream::from_flow(&graph, Flow { stream: build(stream), clock }, None)
+    }
+
+    /// The runtime's form of this stream, as the input of a [`Stage`](flott_runtime::Stage) of one's own.
+    pub fn into_flow(self) -> Flow<'s, T> {
+        Flow { stream: self.take_chain().into_stream(self.graph.scope()), clock: self.clock }
+    }
+
+    /// The stream of a runtime `flow`, which `node` emits if it comes straight from a source or a stage.
+    pub fn from_flow(graph: &Graph<'s>, flow: Flow<'s, T>, node: Option<Node<'s>>) -> Self {
+        Self {
+            graph: graph.clone(),
+            chain: Cell::new(Some(Chain::Plain(flow.stream))),
+            clock: flow.clock,
+            node,
+        }
+    }
+
+    /// The graph that this stream is part of.
+    pub fn graph(&self) -> &Graph<'s> {
+        &self.graph
+    }
+
+    fn take_chain(&self) -> Chain<'s, T> {
+        self.chain.take().expect("the chain is taken only to be replaced or consumed")
+    }
+
+    fn then<U: 'static>(
+        self,
+        step: impl FnMut(Vec<Record<T>>) -> Vec<Record<U>> + 'static,
+    ) -> DataStream<'s, U> {
+        let chain = Cell::new(Some(self.take_chain().then(step)));
+        DataStream { graph: self.graph, chain, clock: self.clock, node: None }
+    }
+}
+
+impl<'s, T: Data> DataStream<'s, T> {
+    /// Sends all records with one key to one worker, where the next operator can keep state and timers for it.
+    /// The key must follow from the record alone, because `key` may be called more than once.
+    pub fn key_by<K: Data>(self, key: impl Fn(&T) -> K + 'static) -> KeyedStream<'s, K, T> {
+        KeyedStream::new(self, key)
+    }
+
+    /// Spreads the records evenly over all workers.
+    pub fn rebalance(self) -> Self {
+        let (graph, Flow { stream, clock }) = (self.graph.clone(), self.into_flow());
+        Self {
+            graph,
+            chain: Cell::new(Some(Chain::through(stream, Exchange::rebalance()))),
+            clock,
+            node: None,
+        }
+    }
+
+    /// Sends every record to every worker of the operator that this stream is [connected](DataStream::connect) to.
+    pub fn broadcast(self) -> BroadcastStream<'s, T> {
+        BroadcastStream(self)
+    }
+
+    /// Connects this stream to a [`BroadcastStream`] or a [`BroadcastTable`](crate::BroadcastTable).
+    pub fn connect<C: Connect<Self>>(self, other: C) -> C::Connected {
+        other.connect_from(self)
+    }
+}
+
+/// A stream of which every worker gets every record, in the same order and in the same tick.
+#[derive(Clone)]
+#[must_use = "a broadcast stream does nothing until it is connected"]
+pub struct BroadcastStream<'s, T: 'static>(pub(crate) DataStream<'s, T>);
+
+/// What a stream of type `S` can be connected to.
+pub trait Connect<S> {
+    /// The two together, ready for a function that handles both.
+    type Connected;
+
+    /// Does the work of `stream.connect(self)`.
+    fn connect_from(self, stream: S) -> Self::Connected;
+}
+
+/// A sink in a job.
+pub struct DataSink<'s>(Node<'s>);
+
+impl DataSink<'_> {
+    /// Sets the id under which the sink's pending output is saved. See [`DataStream::uid`].
+    pub fn uid(self, uid: impl Into<String>) -> Self {
+        self.0.set_uid(uid);
+        self
+    }
+
+    /// Sets what logs call the sink.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.0.set_name(name);
+        self
+    }
+}

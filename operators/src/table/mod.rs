@@ -1,0 +1,118 @@
+//! Broadcast tables: a keyed changelog that is applied once in each process, and read by all its workers.
+//!
+//! One operator in each process writes the table. It applies a tick's edits only when every operator of the job
+//! has closed the ticks before, and readers close that tick only afterwards. So all readers see the same rows at
+//! the same tick, the lock around the table is never contended, and versions are needed for event time alone.
+
+mod edit;
+mod history;
+mod join;
+mod store;
+mod writer;
+
+use std::cell::{Cell, RefCell};
+use std::hash::Hash;
+use std::rc::Rc;
+use std::sync::{Arc, RwLock};
+use std::time::Duration;
+
+use flott_runtime::{Clock, Data, Node, Time};
+
+pub use self::edit::Edit;
+pub use self::join::{Late, TableJoin};
+use self::store::Store;
+pub use self::store::TableView;
+use crate::{Change, DataStream};
+
+/// What a table's keys must be.
+pub trait TableKey: Data + Eq + Hash {}
+
+impl<K: Data + Eq + Hash> TableKey for K {}
+
+/// Something derived from a table's rows, kept in step with them and shared like them. `()` is none.
+///
+/// It holds every version that the table does, so a reader that is aligned, or whose rows expire, must confirm
+/// what it finds there with [`TableView::get`].
+pub trait TableIndex<K, V>: Default + Send + Sync + 'static {
+    /// A version of the row `key` has entered the table.
+    fn insert(&mut self, key: &K, row: &V);
+
+    /// That version has left it.
+    fn remove(&mut self, key: &K, row: &V);
+}
+
+impl<K, V> TableIndex<K, V> for () {
+    fn insert(&mut self, _: &K, _: &V) {}
+
+    fn remove(&mut self, _: &K, _: &V) {}
+}
+
+/// A table of which each process holds one copy. [Connect](DataStream::connect) streams to it to read it.
+#[must_use = "a table does nothing until a stream is connected to it"]
+pub struct BroadcastTable<'s, K, V, I = ()> {
+    node: Node<'s>,
+    clock: Clock<'s>,
+    store: Arc<RwLock<Store<K, V, I>>>,
+    uses: Rc<Uses>,
+}
+
+/// What is asked of a table. It is complete once the job is built.
+#[derive(Default)]
+struct Uses {
+    ttl: Cell<Option<Duration>>,
+    limit: Cell<Option<u64>>,
+    /// For each aligned reader, the earliest time that it may still ask for.
+    horizons: RefCell<Vec<Rc<Cell<Time>>>>,
+}
+
+impl<K, V, I> Clone for BroadcastTable<'_, K, V, I> {
+    fn clone(&self) -> Self {
+        Self {
+            node: self.node.clone(),
+            clock: self.clock.clone(),
+            store: self.store.clone(),
+            uses: self.uses.clone(),
+        }
+    }
+}
+
+impl<K, V, I> BroadcastTable<'_, K, V, I> {
+    /// Has each row expire `ttl` after it was last written. In a table that is read aligned, that is `ttl` of event
+    /// time after its version starts, and rows that are there from the beginning of time do not expire.
+    pub fn ttl(self, ttl: Duration) -> Self {
+        self.uses.ttl.set(Some(ttl));
+        self
+    }
+
+    /// Fails the job if the table grows beyond about this many bytes, before the kernel has to. The default is 2 GiB.
+    pub fn limit(self, bytes: u64) -> Self {
+        self.uses.limit.set(Some(bytes));
+        self
+    }
+
+    /// Sets the id under which the table is saved. See [`DataStream::uid`].
+    pub fn uid(self, uid: impl Into<String>) -> Self {
+        self.node.set_uid(uid);
+        self
+    }
+
+    /// Sets what logs call the table.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.node.set_name(name);
+        self
+    }
+}
+
+impl<'s, V: Data + PartialEq> DataStream<'s, Change<V>> {
+    /// The table that this changelog describes, with each row under its `key`. A version starts at its commit.
+    pub fn broadcast_table<K: TableKey>(self, key: impl Fn(&V) -> K + 'static) -> BroadcastTable<'s, K, V> {
+        self.flat_map(move |change| Edit::of(change, &key)).into_table()
+    }
+}
+
+impl<'s, K: TableKey, V: Data + PartialEq> DataStream<'s, Edit<K, V>> {
+    /// The table that these edits make, with the index `I` over it.
+    pub fn into_table<I: TableIndex<K, V>>(self) -> BroadcastTable<'s, K, V, I> {
+        writer::build(self)
+    }
+}

@@ -1,0 +1,228 @@
+//! A table's rows, as the workers of a process share them.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use flott_runtime::time::{END_OF_TIME, NO_TIME};
+use flott_runtime::{Data, SharedMap, Time};
+
+use super::history::{History, Version};
+use super::{TableIndex, TableKey};
+
+/// What a version costs in memory beyond its encoded size: its slot in the map, and allocations rounded up.
+const OVERHEAD: u64 = 80;
+
+/// Histories by key, with their index and their size kept in step.
+pub(super) struct Store<K, V, I> {
+    pub(super) rows: SharedMap<K, History<V>>,
+    index: I,
+    bytes: u64,
+    /// The keys that have something to prune once the horizon reaches a time.
+    prunable: BTreeMap<Time, Vec<K>>,
+    /// Whether rows keep their earlier versions. If not, a version's start is when it was written.
+    pub(super) versioned: bool,
+    pub(super) ttl: Option<Time>,
+    /// Versions from before this time may be gone.
+    pub(super) horizon: Time,
+}
+
+impl<K, V, I: Default> Default for Store<K, V, I> {
+    fn default() -> Self {
+        let (rows, prunable) = (SharedMap::default(), BTreeMap::new());
+        Self { rows, index: I::default(), bytes: 0, prunable, versioned: false, ttl: None, horizon: NO_TIME }
+    }
+}
+
+impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Store<K, V, I> {
+    /// About how much memory the rows take.
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub(super) fn put(&mut self, key: K, version: Version<V>) {
+        if !self.versioned || self.rows.get(&key).is_none() {
+            let is_kept = self.versioned || version.row.is_some();
+            return self.replace(key, if is_kept { History::only(version) } else { History::default() });
+        }
+        self.enter(&key, &version);
+        self.change(key, |history| history.put(version).into_iter().collect());
+    }
+
+    /// Takes out the version of `key` that starts at `from`.
+    pub(super) fn withdraw(&mut self, key: K, from: Time) {
+        self.change(key, |history| history.withdraw(from).into_iter().collect());
+    }
+
+    /// Gives `key` another history. If it is equal to the old one, the index and the next checkpoint see no change.
+    pub(super) fn replace(&mut self, key: K, history: History<V>) {
+        if let Some(old) = self.rows.get(&key) {
+            if *old == history {
+                return;
+            }
+            let old = self.rows.remove(&key).unwrap_or_default();
+            old.versions().iter().for_each(|version| self.leave(&key, version));
+        }
+        if !history.versions().is_empty() {
+            history.versions().iter().for_each(|version| self.enter(&key, version));
+            self.schedule(&key, history.prunable_at());
+            self.rows.insert(key, history);
+        }
+    }
+
+    /// Makes the table what `snapshot` says from `time` on, and leaves `snapshot` empty.
+    pub(super) fn replace_all(&mut self, snapshot: &mut Store<K, V, ()>, time: Time) {
+        if self.rows.is_empty() && time == NO_TIME {
+            // The first load, which must not need room for the table twice.
+            self.rows.swap(&mut snapshot.rows);
+            self.derive();
+        } else {
+            let gone = self.rows.iter().filter(|(key, _)| snapshot.rows.get(*key).is_none());
+            let gone: Vec<_> = gone.map(|(key, _)| (key.clone(), History::default())).collect();
+            for (key, later) in snapshot.rows.take().chain(gone) {
+                let history = match self.rows.get(&key) {
+                    _ if time == NO_TIME => later,
+                    Some(earlier) => earlier.continued_by(later, time),
+                    None => History::default().continued_by(later, time),
+                };
+                self.replace(key, history);
+            }
+        }
+        snapshot.clear();
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.rows.clear();
+        self.derive();
+    }
+
+    /// Works out everything that follows from the rows, after they were set behind this type's back.
+    pub(super) fn derive(&mut self) {
+        (self.index, self.bytes, self.prunable) = Default::default();
+        for (key, history) in self.rows.iter() {
+            self.bytes += history.versions().iter().map(|version| size(key, version)).sum::<u64>();
+            history.rows().for_each(|row| self.index.insert(key, row));
+            history
+                .prunable_at()
+                .into_iter()
+                .for_each(|time| self.prunable.entry(time).or_default().push(key.clone()));
+        }
+    }
+
+    pub(super) fn has_prunable(&self, horizon: Time) -> bool {
+        self.prunable.first_key_value().is_some_and(|(time, _)| *time <= horizon)
+    }
+
+    /// Drops the versions that nobody sees from `horizon` on.
+    pub(super) fn prune(&mut self, horizon: Time) {
+        while let Some(due) = self.prunable.first_entry().filter(|due| *due.key() <= horizon) {
+            self.horizon = self.horizon.max(*due.key());
+            for key in due.remove() {
+                // Up to the horizon in one go, because each step moves the rest of a long history.
+                let reach =
+                    self.rows.get(&key).and_then(|history| history.at(horizon)).map(|version| version.from);
+                self.horizon = self.horizon.max(reach.unwrap_or(NO_TIME));
+                self.change(key, |history| history.prune(horizon));
+            }
+        }
+    }
+
+    /// Drops the rows whose last version has expired by `time`.
+    pub(super) fn expire(&mut self, time: Time) {
+        let expiry =
+            |history: &History<V>| history.versions().last().map_or(NO_TIME, |last| self.expiry(last));
+        let expired = self
+            .rows
+            .iter()
+            .map(|(key, history)| (key, expiry(history)))
+            .filter(|(_, expiry)| *expiry <= time);
+        for (key, expiry) in expired.map(|(key, expiry)| (key.clone(), expiry)).collect::<Vec<_>>() {
+            if self.versioned {
+                self.horizon = self.horizon.max(expiry);
+            }
+            self.replace(key, History::default());
+        }
+    }
+
+    /// Changes a history in place. `change` gives the versions that it took out.
+    fn change(&mut self, key: K, change: impl FnOnce(&mut History<V>) -> Vec<Version<V>>) {
+        let Some(history) = self.rows.get_mut(&key) else { return };
+        let (was_prunable_at, left) = (history.prunable_at(), change(history));
+        let (prunable_at, is_empty) = (history.prunable_at(), history.versions().is_empty());
+        left.iter().for_each(|version| self.leave(&key, version));
+        self.schedule(&key, prunable_at.filter(|_| prunable_at != was_prunable_at));
+        if is_empty {
+            self.rows.remove(&key);
+        }
+    }
+
+    fn schedule(&mut self, key: &K, prunable_at: Option<Time>) {
+        if let Some(time) = prunable_at {
+            self.prunable.entry(time).or_default().push(key.clone());
+        }
+    }
+
+    fn enter(&mut self, key: &K, version: &Version<V>) {
+        self.bytes += size(key, version);
+        version.row.iter().for_each(|row| self.index.insert(key, row));
+    }
+
+    fn leave(&mut self, key: &K, version: &Version<V>) {
+        self.bytes = self.bytes.saturating_sub(size(key, version));
+        version.row.iter().for_each(|row| self.index.remove(key, row));
+    }
+}
+
+impl<K, V, I> Store<K, V, I> {
+    #[inline]
+    fn expiry(&self, version: &Version<V>) -> Time {
+        self.ttl
+            .filter(|_| version.from != NO_TIME)
+            .map_or(END_OF_TIME, |ttl| version.from.saturating_add(ttl))
+    }
+}
+
+fn size<K: Data, V: Data>(key: &K, version: &Version<V>) -> u64 {
+    OVERHEAD + bincode::serialized_size(&(key, &version.row)).unwrap_or(0)
+}
+
+/// A broadcast table as one record sees it: at the record's event time if aligned, and otherwise as it is now.
+pub struct TableView<'a, K, V, I = ()> {
+    pub(super) store: &'a Store<K, V, I>,
+    pub(super) time: Time,
+    pub(super) loaded: bool,
+}
+
+impl<'a, K: TableKey, V, I> TableView<'a, K, V, I> {
+    /// The row of `key`.
+    #[inline]
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&'a V>
+    where
+        K: Borrow<Q>,
+    {
+        self.row_of(self.store.rows.get(key)?)
+    }
+
+    /// All rows, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a K, &'a V)> {
+        self.store.rows.iter().filter_map(|(key, history)| Some((key, self.row_of(history)?)))
+    }
+
+    /// The table's [index](TableIndex).
+    #[inline]
+    pub fn index(&self) -> &'a I {
+        &self.store.index
+    }
+
+    /// Whether the table is loaded. It always is, unless the stream reads it [without waiting](super::TableJoin::without_waiting).
+    #[inline]
+    pub fn is_loaded(&self) -> bool {
+        self.loaded
+    }
+
+    #[inline]
+    fn row_of(&self, history: &'a History<V>) -> Option<&'a V> {
+        let version = if self.store.versioned { history.at(self.time) } else { history.versions().last() }?;
+        version.row.as_ref().filter(|_| self.time < self.store.expiry(version))
+    }
+}

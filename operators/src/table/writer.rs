@@ -1,0 +1,229 @@
+//! The operator that applies edits to a process's copy of a table.
+
+use std::rc::Rc;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
+use flott_runtime::{
+    ClockReader, Context, Data, Error, Inlet, Operator, Record, Result, Route, States, Time,
+};
+use serde::{Deserialize, Serialize};
+
+use super::history::Version;
+use super::{BroadcastTable, Edit, Store, TableIndex, TableKey, Uses};
+use crate::DataStream;
+
+const DEFAULT_LIMIT: u64 = 2 << 30;
+
+/// Pruning makes the whole job pause for a moment, so it is not done at every tick.
+const PRUNE_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(super) fn build<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>>(
+    edits: DataStream<'_, Edit<K, V>>,
+) -> BroadcastTable<'_, K, V, I> {
+    let (mut stage, flow) = (edits.graph().stage("table"), edits.into_flow());
+    let (context, clock, uses) = (stage.context(), flow.clock.clone(), Rc::new(Uses::default()));
+    let store = context.per_process(RwLock::default);
+    let writer = Writer {
+        clock: stage.watch(&clock),
+        input: stage.broadcast_input(flow, Route::EveryProcess),
+        store: store.clone(),
+        snapshot: Store::default(),
+        uses: uses.clone(),
+        status: Status { in_snapshot: false, ever_loaded: false, watermark: NO_TIME, horizon: NO_TIME },
+        loaded: false,
+        next_prune: Instant::now(),
+        next_expiry: None,
+        context,
+    };
+    BroadcastTable { node: stage.build(writer), clock, store, uses }
+}
+
+struct Writer<K, V, I> {
+    context: Context,
+    clock: ClockReader,
+    /// Empty except on the first worker of each process, which alone writes.
+    input: Inlet<Edit<K, V>>,
+    store: Arc<RwLock<Store<K, V, I>>>,
+    /// The snapshot that is being gathered.
+    snapshot: Store<K, V, ()>,
+    uses: Rc<Uses>,
+    status: Status,
+    /// Whether the source has said so in this run.
+    loaded: bool,
+    next_prune: Instant,
+    next_expiry: Option<Instant>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Status {
+    in_snapshot: bool,
+    ever_loaded: bool,
+    /// Readers may have seen the table up to this time.
+    watermark: Time,
+    horizon: Time,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it has grown to {rows} keys and about {} MiB, past its limit of {} MiB. Raise --table-limit, keep fewer \
+     --columns, expire rows with --ttl, or keep less --history",
+    .bytes.div_ceil(1 << 20), .limit >> 20
+)]
+struct TooLarge {
+    rows: usize,
+    bytes: u64,
+    limit: u64,
+}
+
+impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<K, V, I> {
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        let is_writer = self.context.is_first_in_process();
+        let mut store = is_writer.then(|| self.store.write().unwrap_or_else(PoisonError::into_inner));
+        self.status.horizon = store.as_ref().map_or(NO_TIME, |store| store.horizon);
+        // The name keeps a table with versions from being taken for one without, or the reverse.
+        let name = if self.uses.horizons.borrow().is_empty() { "rows" } else { "aligned rows" };
+        states.shared_map(name, store.as_mut().map(|store| &mut store.rows))?;
+        states.shared_map("snapshot", is_writer.then_some(&mut self.snapshot.rows))?;
+        states.shared("status", &mut self.status)
+    }
+
+    fn open(&mut self) -> Result {
+        if self.context.is_first_in_process() {
+            let mut store = self.store.write().unwrap_or_else(PoisonError::into_inner);
+            store.versioned = !self.uses.horizons.borrow().is_empty();
+            store.ttl = self.uses.ttl.get().map(time::millis);
+            store.horizon = self.status.horizon;
+            store.derive();
+            self.snapshot.versioned = store.versioned;
+            self.snapshot.derive();
+            self.next_expiry =
+                self.expiry_interval().and_then(|interval| Instant::now().checked_add(interval));
+        }
+        Ok(())
+    }
+
+    fn needs_earlier_ticks_closed(&self) -> bool {
+        !self.input.is_empty() || self.pruning_is_due() || self.expiry_is_due()
+    }
+
+    fn close_tick(&mut self) -> Result {
+        if self.needs_earlier_ticks_closed() {
+            self.write()?;
+        }
+        self.next_expiry.into_iter().for_each(|moment| self.context.wake_at(moment));
+        let progress = self.clock.progress();
+        if progress.loaded && !self.loaded {
+            (self.loaded, self.status.ever_loaded) = (true, true);
+            if self.context.worker() == 0 {
+                self.context.request_checkpoint();
+            }
+        }
+        if progress.loaded && progress.watermark != END_OF_TIME {
+            self.status.watermark = self.status.watermark.max(progress.watermark);
+        }
+        Ok(())
+    }
+}
+
+impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
+    fn write(&mut self) -> Result {
+        let shared = self.store.clone();
+        let (mut store, now) = (shared.write().unwrap_or_else(PoisonError::into_inner), time::now());
+        for edit in self.input.take().into_iter().flatten() {
+            self.apply(&mut store, edit, now);
+        }
+        store.prune(self.horizon());
+        self.next_prune = Instant::now() + PRUNE_INTERVAL;
+        if self.expiry_is_due() {
+            let time = if store.versioned { self.horizon() } else { now };
+            store.expire(time);
+            self.next_expiry =
+                self.expiry_interval().and_then(|interval| Instant::now().checked_add(interval));
+        }
+
+        let (rows, bytes) =
+            (store.rows.len().max(self.snapshot.rows.len()), store.bytes().max(self.snapshot.bytes()));
+        self.context.counter("broadcastStateSize").set(store.bytes());
+        let limit = self.uses.limit.get().unwrap_or(DEFAULT_LIMIT);
+        if bytes > limit {
+            return Err(Error::input(self.context.operator_name(), TooLarge { rows, bytes, limit }));
+        }
+        Ok(())
+    }
+
+    fn apply(
+        &mut self,
+        store: &mut Store<K, V, I>,
+        Record { stamp, value: edit }: Record<Edit<K, V>>,
+        now: Time,
+    ) {
+        // After a restore, dated changes continue the table, while an undated source is being read anew.
+        let is_live = store.versioned && (self.loaded || (self.status.ever_loaded && stamp.has_time()));
+        let floor = if is_live { stamp.time.max(self.status.watermark.saturating_add(1)) } else { NO_TIME };
+        let (versioned, written) = (store.versioned, if store.ttl.is_some() { now } else { NO_TIME });
+        let edit_floor = if self.status.in_snapshot { NO_TIME } else { floor };
+        let start =
+            |from: Option<Time>| if versioned { from.unwrap_or(stamp.time).max(edit_floor) } else { written };
+        let is_scheduled = |from: Time| versioned && from > start(None);
+        match edit {
+            Edit::Put { key, row, from } => {
+                let wanted = from.unwrap_or(NO_TIME).max(stamp.time);
+                if wanted != NO_TIME && wanted < edit_floor {
+                    self.context.counter("numLateChanges").add(1);
+                }
+                self.put(store, key, Version { from: start(from), row });
+            }
+            Edit::Delete { key, from: Some(from) } | Edit::Supersede { key, from } if is_scheduled(from) => {
+                if self.status.in_snapshot {
+                    self.snapshot.withdraw(key, from)
+                } else {
+                    store.withdraw(key, from)
+                }
+            }
+            Edit::Delete { key, .. } => self.put(store, key, Version { from: start(None), row: None }),
+            Edit::Keep { key } if self.status.in_snapshot && self.snapshot.rows.get(&key).is_none() => {
+                let history = store.rows.get(&key).cloned().unwrap_or_default();
+                self.snapshot.replace(key, history);
+            }
+            Edit::Truncate if !self.status.in_snapshot => {
+                store.replace_all(&mut self.snapshot, if versioned { start(None) } else { NO_TIME });
+            }
+            Edit::Truncate | Edit::SnapshotBegin => {
+                self.snapshot.clear();
+                self.status.in_snapshot = true;
+            }
+            Edit::SnapshotEnd if self.status.in_snapshot => {
+                store.replace_all(&mut self.snapshot, floor);
+                self.status.in_snapshot = false;
+            }
+            Edit::Supersede { .. } | Edit::Keep { .. } | Edit::SnapshotEnd => {}
+        }
+    }
+
+    fn put(&mut self, store: &mut Store<K, V, I>, key: K, version: Version<V>) {
+        if self.status.in_snapshot { self.snapshot.put(key, version) } else { store.put(key, version) }
+    }
+
+    /// The earliest time that a reader may still ask for.
+    fn horizon(&self) -> Time {
+        self.uses.horizons.borrow().iter().map(|horizon| horizon.get()).min().unwrap_or(NO_TIME)
+    }
+
+    fn pruning_is_due(&self) -> bool {
+        self.context.is_first_in_process()
+            && self.horizon() != NO_TIME
+            && self.next_prune <= Instant::now()
+            && self.store.read().unwrap_or_else(PoisonError::into_inner).has_prunable(self.horizon())
+    }
+
+    fn expiry_is_due(&self) -> bool {
+        self.next_expiry.is_some_and(|moment| moment <= Instant::now())
+    }
+
+    /// Readers never see an expired row, so the sweep only frees memory, and can be rare.
+    fn expiry_interval(&self) -> Option<Duration> {
+        self.uses.ttl.get().map(|ttl| (ttl / 4).clamp(Duration::from_secs(1), Duration::from_secs(60)))
+    }
+}

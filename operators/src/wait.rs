@@ -1,0 +1,52 @@
+//! Tells the log when records have been waiting for a while.
+
+use std::time::{Duration, Instant};
+
+use flott_runtime::{Checkpoint, Context};
+
+const FIRST_NOTICE: Duration = Duration::from_secs(5);
+
+/// Measures one wait at a time, and mentions it at doubling intervals.
+#[derive(Default)]
+pub(crate) struct Wait {
+    since: Option<Instant>,
+    notices: u32,
+}
+
+impl Wait {
+    /// Notes that the operator is still waiting for `what`, and says since when.
+    pub(crate) fn go_on(&mut self, context: &Context, what: &str) -> Instant {
+        let since = *self.since.get_or_insert_with(Instant::now);
+        if self.next_notice(since) <= Instant::now() {
+            self.notices += 1;
+            if context.is_first_in_process() {
+                let (name, seconds) = (context.operator_name(), since.elapsed().as_secs());
+                tracing::warn!("{name}: events have been waiting for {seconds} s for {what}");
+            }
+        }
+        context.wake_at(self.next_notice(since));
+        since
+    }
+
+    pub(crate) fn since(&self) -> Option<Instant> {
+        self.since
+    }
+
+    pub(crate) fn end(&mut self) {
+        *self = Self::default();
+    }
+
+    fn next_notice(&self, since: Instant) -> Instant {
+        since + FIRST_NOTICE * 2_u32.pow(self.notices.min(20))
+    }
+}
+
+/// Warns if a job stops for good while an operator holds `count` records that no checkpoint keeps.
+pub(crate) fn warn_if_lost(context: &Context, checkpoint: Checkpoint, count: usize) {
+    if count > 0 && checkpoint.is_last() && !context.checkpoints_enabled() {
+        let name = context.operator_name();
+        tracing::warn!(
+            "{name}: the job stopped while {count} events were waiting; --checkpoint-dir would keep them"
+        );
+    }
+}

@@ -1,0 +1,181 @@
+//! Stateless operators, sources and sinks, and how a job ends.
+
+use std::collections::HashMap;
+use std::num::NonZeroU64;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use flott::connectors::FromIter;
+use flott::{
+    Collector, Error, EventTime, Execution, IntoInput, Options, OutputTag, ProcessContext, ProcessFunction,
+    Result, Sink,
+};
+use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
+use flott_tests::feed::Feed;
+use timely::dataflow::operators::vec::Map;
+
+#[test]
+fn stateless_operators_compose() {
+    in_every_mode(|options| {
+        let output = run(&options, |env| {
+            let numbers = env.source(FromIter::new(0..10_000_u32)).rebalance().filter(|n| n % 1000 == 0);
+            numbers.clone().flat_map(|n| [n, n + 1]).union(numbers.map(|n| n + 2))
+        });
+        let expected = (0..10).flat_map(|n| [0, 1, 2].map(|rest| n * 1000 + rest));
+        assert_eq!(sorted(output.unwrap()), expected.collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn a_job_can_go_down_to_timely_and_back() {
+    in_every_mode(|options| {
+        let output = run(&options, |env| {
+            env.source(FromIter::new(["a", "bb"].map(String::from)))
+                .timely(|stream| stream.map(|word| word.map(|word| word.len())))
+        });
+        assert_eq!(output.unwrap(), [1, 2]);
+    });
+}
+
+const ODD: OutputTag<String> = OutputTag::new("odd");
+
+struct Halve;
+
+impl ProcessFunction<u32> for Halve {
+    type Out = u32;
+
+    fn process_element(&mut self, n: u32, _: &ProcessContext, out: &mut Collector<u32>) -> Result {
+        match n {
+            13 => return Err(Error::function("thirteen is unlucky")),
+            _ if n.is_multiple_of(2) => out.collect(n / 2),
+            _ => out.output(ODD, format!("odd {n}")),
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn side_outputs_have_types_of_their_own() {
+    in_every_mode(|options| {
+        let output = run(&options, |env| {
+            let halves = env.source(FromIter::new(1..=4)).process(|_| Halve);
+            halves.side_output(ODD).union(halves.map(|n| n.to_string()))
+        });
+        assert_eq!(sorted(output.unwrap()), ["1", "2", "odd 1", "odd 3"]);
+    });
+}
+
+#[test]
+fn an_error_in_a_function_ends_the_job() {
+    in_every_mode(|options| {
+        let error =
+            run(&options, |env| env.source(FromIter::new(0..)).rebalance().process(|_| Halve)).unwrap_err();
+        assert_eq!(error.to_string(), "thirteen is unlucky");
+    });
+}
+
+#[test]
+fn a_panic_ends_the_job_with_its_message() {
+    in_every_mode(|options| {
+        let job = run(&options, |env| {
+            env.source(FromIter::new(0_u64..)).rebalance().map(|n| assert!(n != 1999, "not this one"))
+        });
+        let error = job.unwrap_err();
+        assert!(matches!(&error, Error::Panic { message, .. } if message == "not this one"), "{error}");
+    });
+}
+
+#[test]
+fn a_type_that_cannot_cross_processes_is_named() {
+    let options = Options::default().with_workers(2).with("flott.serialize-channels", "true");
+    let error = run(&options, |env| env.source(FromIter::new([serde_json::json!({"a": 1})])).rebalance())
+        .unwrap_err();
+    assert!(
+        error.is_fatal() && error.to_string().contains("serde_json::value::Value>>` cannot be sent"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_job_that_is_put_together_wrongly_is_refused() {
+    let options = Options::default().with_workers(2);
+    let twice = run(&options, |env| env.source(FromIter::new(0..4)).uid("a").process(|_| Halve).uid("a"));
+    assert_eq!(twice.unwrap_err().to_string(), "two operators have the uid `a`");
+    let misplaced =
+        run(&options, |env| env.source(FromIter::new(0..4)).process(|_| Halve).map(|n| n).side_output(ODD));
+    assert!(misplaced.unwrap_err().to_string().contains("side output `odd` must be taken straight from"));
+    let sinkless =
+        flott::execute(Execution::embedded(&options).unwrap(), |env| _ = env.source(FromIter::new(0..4)));
+    assert!(sinkless.unwrap_err().to_string().contains("no sink"));
+}
+
+#[test]
+fn records_come_out_while_the_source_stays_open() {
+    in_every_mode(|options| {
+        let feed = Feed::new(2);
+        let source = feed.clone();
+        let mut job = Running::start(&options, move |env| env.source(source.clone()).rebalance());
+        for n in 0..20_usize {
+            feed.send(n % 2, [n]);
+            assert_eq!(job.next(1), [n]);
+        }
+        assert!(job.stop().unwrap().is_empty());
+    });
+}
+
+#[test]
+fn a_record_from_the_far_future_is_rejected() {
+    in_every_mode(|options| {
+        let times = || {
+            FromIter::new([1, i64::MAX - 1, 2]).with_event_time(EventTime::new(|time| *time, Duration::ZERO))
+        };
+        let rejects = run(&options, move |env| env.source(times()).rejects()).unwrap();
+        assert_eq!(rejects.iter().map(|reject| &reject.source).collect::<Vec<_>>(), ["items:1"]);
+        let error = run(&options, move |env| env.source(times())).unwrap_err().to_string();
+        assert!(error.starts_with("items:1: ") && error.contains("--max-ahead"), "{error}");
+    });
+}
+
+#[test]
+fn the_rate_holds_over_all_workers_together() {
+    let feed = Feed::new(3);
+    (0..3).for_each(|partition| feed.send(partition, 0..100));
+    feed.finish();
+    let start = Instant::now();
+    let output = run(&Options::default().with_workers(3), move |env| {
+        env.source(feed.clone().rate(NonZeroU64::new(1000).unwrap()))
+    });
+    assert_eq!(output.unwrap().len(), 300);
+    assert!(start.elapsed() >= Duration::from_millis(295), "a slow machine can only make this take longer");
+}
+
+/// Blocks for as long as the test holds its lock.
+struct Gate(Arc<Mutex<HashMap<u64, u32>>>);
+
+impl Sink<u64> for Gate {
+    type Pending = ();
+
+    fn write(&mut self, record: u64) -> Result {
+        *self.0.lock().unwrap().entry(record % 2).or_default() += 1;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_blocked_sink_stops_the_source() {
+    in_every_mode(|options| {
+        let (counts, execution) = (Arc::new(Mutex::default()), Execution::embedded(&options).unwrap());
+        let (handle, gate, closed) = (execution.handle(), counts.clone(), counts.lock().unwrap());
+        let job = std::thread::spawn(move || {
+            flott::execute(execution, move |env| {
+                _ = env.source(FromIter::new(0..500_000)).rebalance().sink(Gate(gate.clone()))
+            })
+        });
+        eventually("the source to start", || handle.total("numRecordsOut") > 0);
+        std::thread::sleep(Duration::from_millis(200));
+        assert!(handle.total("numRecordsOut") <= 10_000);
+        drop(closed);
+        job.join().unwrap().unwrap();
+        assert_eq!(*counts.lock().unwrap(), HashMap::from([(0, 250_000), (1, 250_000)]));
+    });
+}
