@@ -11,10 +11,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::handshake::Connection;
-use super::peers::{Peers, lock};
+use super::peers::Peers;
 use super::pipe::{Inlet, Pipe};
 use super::wire::{self, Failure, Message};
 use crate::config::ClusterSettings;
+use crate::lock;
 
 /// Twice timely's own write buffer, so that one of those and a frame's header make one system call.
 const BUFFER: usize = 1 << 17;

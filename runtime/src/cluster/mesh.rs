@@ -3,7 +3,7 @@
 //! A process calls those with a lower index and answers the rest. Each handshake has its own thread, so none
 //! can hold up another. Until all are there, a process that goes away is simply waited for again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
@@ -63,7 +63,6 @@ pub(super) fn form(
         calls_taken: 0,
         unreachable: BTreeMap::new(),
         last_stranger: None,
-        mismatched: BTreeSet::new(),
         mismatch: None,
     };
     (0..settings.process).try_for_each(|process| mesh.call(process))?;
@@ -91,7 +90,7 @@ pub(super) fn form(
             return mesh.finish(missing.first().copied()).map(Some);
         } else if cancelled() {
             return Ok(None);
-        } else if now >= next_report {
+        } else if now >= next_report && mesh.mismatch.is_none() {
             next_report = now + NEXT_REPORT;
             let names: Vec<_> =
                 missing.iter().map(|&p| format!("process {p} ({})", settings.hosts[p])).collect();
@@ -117,7 +116,6 @@ struct Mesh<'a> {
     unreachable: BTreeMap<usize, String>,
     /// The last flott process that was turned away. It may be the one that is missed.
     last_stranger: Option<String>,
-    mismatched: BTreeSet<usize>,
     mismatch: Option<String>,
 }
 
@@ -198,7 +196,6 @@ impl Mesh<'_> {
     }
 
     fn note_mismatch(&mut self, process: usize, difference: &str) {
-        self.mismatched.insert(process);
         self.mismatch
             .get_or_insert(format!("process {process} ({}) {difference}", self.settings.hosts[process]));
     }
@@ -211,9 +208,9 @@ impl Mesh<'_> {
     }
 
     fn missing(&self) -> Vec<usize> {
-        let heard =
-            |process: &usize| self.connected.contains_key(process) || self.mismatched.contains(process);
-        (0..self.settings.hosts.len()).filter(|p| *p != self.settings.process && !heard(p)).collect()
+        let present =
+            |process: &usize| *process == self.settings.process || self.connected.contains_key(process);
+        (0..self.settings.hosts.len()).filter(|process| !present(process)).collect()
     }
 
     fn finish(&mut self, missing: Option<usize>) -> Result<Vec<Connection>> {

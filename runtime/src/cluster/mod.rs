@@ -28,11 +28,11 @@ use timely::communication::{Allocator, Hooks};
 
 use self::link::Link;
 use self::mesh::Doorman;
-use self::peers::{Peers, lock};
+use self::peers::Peers;
 use self::pipe::Pipe;
 use self::wire::{Failure, Message};
 use crate::config::Settings;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// How long a process that is ending waits for its last words to be read.
 const LINGER: Duration = Duration::from_secs(1);

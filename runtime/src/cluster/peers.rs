@@ -1,11 +1,11 @@
 //! What this process has heard from the others, and the job's first failure.
 
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::wire::{Failure, Message};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Shared by the links' threads, which write it, and by callers, which wait on it.
 pub(super) struct Peers {
@@ -143,9 +143,4 @@ impl Peers {
         self.changed.notify_all();
         result
     }
-}
-
-/// These locks guard plain values, and are needed most when some thread has panicked.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -14,8 +14,8 @@ use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::networking::MessageHeader;
 
 use super::link::Link;
-use super::peers::lock;
 use super::wire;
+use crate::lock;
 
 /// The most data in one frame, and so the most that a heartbeat waits behind.
 const MAX_FRAME: usize = 1 << 20;

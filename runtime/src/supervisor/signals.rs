@@ -1,12 +1,12 @@
 //! SIGTERM and Ctrl-C: the first asks the job to stop, and the second ends the process.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Signals this close together are one request. `timeout`, for one, signals a process and then its group.
 const ECHO: Duration = Duration::from_millis(100);
@@ -110,10 +110,6 @@ fn receive(signal: i32) {
     }
     drop(listener);
     jobs.iter().for_each(Signals::request_stop);
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
