@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use flott_operators::formats::Field;
 use smallvec::SmallVec;
 
 use super::functions::Function;
@@ -86,14 +87,15 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn number(&mut self, expr: &'a Expr) -> Option<Number> {
+    /// The value as a number.
+    pub(crate) fn number(&mut self, expr: &'a Expr) -> Option<Number> {
         match expr {
             Expr::Literal(literal) => literal.value.to_number(),
             Expr::Field(slot) => {
                 if let Some((_, number)) = self.numbers.iter().find(|(known, _)| known == slot) {
                     return Some(*number);
                 }
-                let number = self.read_number(expr)?;
+                let number = number_in(&self.event.field(*slot)).or_else(|| self.read_number(expr))?;
                 if self.numbers.len() < REMEMBERED_NUMBERS {
                     self.numbers.push((*slot, number));
                 }
@@ -269,6 +271,17 @@ impl<'a> Evaluator<'a> {
             self.failures.push(Failure { slot, value: value.borrowed().into_owned(), wanted });
         }
     }
+}
+
+/// The number that a field spells, read without making a [`Value`] of it.
+#[inline]
+pub(crate) fn number_in(field: &Field<'_>) -> Option<Number> {
+    let text: &str = match field {
+        Field::Number(text) => text,
+        Field::Text(text) | Field::Cell(text) => text,
+        _ => return None,
+    };
+    Number::parse(text)
 }
 
 /// SQL's OR, which stops at the first TRUE.

@@ -30,7 +30,7 @@ use std::ops::Deref;
 use flott_operators::formats::Field;
 
 pub(crate) use self::error::CompileError;
-pub(crate) use self::eval::{Evaluator, Failure};
+pub(crate) use self::eval::{Evaluator, Failure, number_in};
 pub(crate) use self::explain::Explanation;
 pub(crate) use self::functions::ARRAY_CONTAINS;
 pub(crate) use self::number::Number;

@@ -10,19 +10,27 @@ use rust_decimal::{Decimal, RoundingStrategy};
 ///
 /// Nearly every number in an event fits 64 bits, and those are parsed, compared, added and multiplied as
 /// plain integers. Operations give `None` on overflow.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Number(Repr);
+#[derive(Clone, Copy)]
+pub(crate) struct Number {
+    // A `Repr` packed into two words, which travel in registers. Copying the enum through memory took longer
+    // than the parsing did.
+    /// A small mantissa, or the lowest 64 bits of a large one.
+    low: i64,
+    /// The scale in the lowest byte, then for a large number the flag [`LARGE`] and the rest of the mantissa.
+    high: i64,
+}
 
-#[derive(Clone, Copy, Debug)]
 enum Repr {
     /// `mantissa / 10^scale`, with a scale of at most [`SMALL_DIGITS`].
     Small {
         mantissa: i64,
         scale: u8,
     },
-    Large(Decimal),
+    /// The same, for any other value that a [`Decimal`] can hold.
+    Large { mantissa: i128, scale: u8 },
 }
 
+const LARGE: i64 = 1 << 8;
 const SMALL_DIGITS: u8 = 18;
 const MAX_DIGITS: i64 = 28;
 /// How many leading digits [`Number::rank`] tells apart.
@@ -40,7 +48,21 @@ const POWERS_OF_TEN: [i64; SMALL_DIGITS as usize + 1] = {
 
 impl Number {
     const fn small(mantissa: i64, scale: u8) -> Self {
-        Self(Repr::Small { mantissa, scale })
+        Self { low: mantissa, high: scale as i64 }
+    }
+
+    fn large(decimal: Decimal) -> Self {
+        let upper = (decimal.mantissa() >> 64) as i64;
+        Self { low: decimal.mantissa() as i64, high: upper << 16 | LARGE | i64::from(decimal.scale()) }
+    }
+
+    #[inline]
+    fn repr(self) -> Repr {
+        let scale = self.high as u8;
+        if self.high & LARGE == 0 {
+            return Repr::Small { mantissa: self.low, scale };
+        }
+        Repr::Large { mantissa: i128::from(self.high >> 16) << 64 | i128::from(self.low as u64), scale }
     }
 
     /// Reads `12`, `-0.50`, `.5` or `1e3`, with any spaces around it. A longer fraction than fits is rounded.
@@ -117,24 +139,24 @@ impl Number {
 
     /// The whole part, if it fits.
     pub(crate) fn to_i64(self) -> Option<i64> {
-        match self.0 {
+        match self.repr() {
             Repr::Small { mantissa, scale: 0 } => Some(mantissa),
             Repr::Small { mantissa, scale } => Some(mantissa / POWERS_OF_TEN[usize::from(scale)]),
-            Repr::Large(decimal) => (decimal.mantissa() / 10i128.pow(decimal.scale())).try_into().ok(),
+            Repr::Large { mantissa, scale } => (mantissa / 10i128.pow(scale.into())).try_into().ok(),
         }
     }
 
     fn decimal(self) -> Decimal {
-        match self.0 {
+        match self.repr() {
             Repr::Small { mantissa, scale } => Decimal::new(mantissa, scale.into()),
-            Repr::Large(decimal) => decimal,
+            Repr::Large { mantissa, scale } => Decimal::from_i128_with_scale(mantissa, scale.into()),
         }
     }
 
     fn parts(self) -> (i128, u32) {
-        match self.0 {
+        match self.repr() {
             Repr::Small { mantissa, scale } => (mantissa.into(), scale.into()),
-            Repr::Large(decimal) => (decimal.mantissa(), decimal.scale()),
+            Repr::Large { mantissa, scale } => (mantissa, scale.into()),
         }
     }
 
@@ -147,7 +169,7 @@ impl Number {
     #[inline]
     fn aligned(self, other: Self) -> Option<(i64, i64, u8)> {
         let (Repr::Small { mantissa: left, scale: left_scale }, Repr::Small { mantissa: right, scale }) =
-            (self.0, other.0)
+            (self.repr(), other.repr())
         else {
             return None;
         };
@@ -156,6 +178,7 @@ impl Number {
         Some((left, right.checked_mul(POWERS_OF_TEN[usize::from(common - scale)])?, common))
     }
 
+    #[inline]
     pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         self.aligned(other)
             .and_then(|(left, right, scale)| Some(Self::small(left.checked_add(right)?, scale)))
@@ -166,9 +189,10 @@ impl Number {
         self.checked_add(-other)
     }
 
+    #[inline]
     pub(crate) fn checked_mul(self, other: Self) -> Option<Self> {
         if let (Repr::Small { mantissa: left, scale: left_scale }, Repr::Small { mantissa: right, scale }) =
-            (self.0, other.0)
+            (self.repr(), other.repr())
             && left_scale + scale <= SMALL_DIGITS
             && let Some(product) = left.checked_mul(right)
         {
@@ -243,7 +267,7 @@ impl Number {
     /// two of those share the odd rank between theirs.
     #[inline]
     pub(crate) fn rank(self) -> i64 {
-        match self.0 {
+        match self.repr() {
             Repr::Small { mantissa: 0, .. } => 0,
             Repr::Small { mantissa, scale } if mantissa.unsigned_abs() < 10u64.pow(RANK_DIGITS) => {
                 let digits = mantissa.unsigned_abs().ilog10() + 1;
@@ -281,7 +305,7 @@ impl From<Decimal> for Number {
             Ok(mantissa) if decimal.scale() <= SMALL_DIGITS.into() => {
                 Self::small(mantissa, decimal.scale() as u8)
             }
-            _ => Self(Repr::Large(decimal)),
+            _ => Self::large(decimal),
         }
     }
 }
@@ -290,7 +314,7 @@ impl std::ops::Neg for Number {
     type Output = Self;
 
     fn neg(self) -> Self {
-        match self.0 {
+        match self.repr() {
             Repr::Small { mantissa, scale } if mantissa != i64::MIN => Self::small(-mantissa, scale),
             _ => (-self.decimal()).into(),
         }
@@ -327,11 +351,17 @@ impl Hash for Number {
     }
 }
 
+impl fmt::Debug for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Repr::Small { mantissa, scale: 0 } => mantissa.fmt(f),
-            _ => self.decimal().fmt(f),
+        match self.repr() {
+            Repr::Small { mantissa, scale: 0 } => fmt::Display::fmt(&mantissa, f),
+            _ => fmt::Display::fmt(&self.decimal(), f),
         }
     }
 }

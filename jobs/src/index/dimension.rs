@@ -93,7 +93,7 @@ impl Dimensions {
         &mut self.usages[id.position()]
     }
 
-    /// Appends the keys that `value` has in a dimension and gives its rank, or gives the type that it lacks.
+    /// Fills `found` with the keys that `value` has in a dimension and gives its rank, or the type it lacks.
     #[inline]
     pub(super) fn read(
         &self,
@@ -124,7 +124,6 @@ impl Dimensions {
     }
 
     fn read_many(&self, id: DimensionId, value: &Value<'_>, found: &mut Vec<u64>) -> Result<(), Type> {
-        let start = found.len();
         let text = value.borrowed().into_text().unwrap_or_default();
         match &self.usage(id).pieces {
             Some(pieces) => pieces.find(text.as_bytes(), found),
@@ -132,15 +131,8 @@ impl Dimensions {
                 .ok_or(Type::Json)?,
         }
         // A repeated key would send the search down the same branch again.
-        found[start..].sort_unstable();
-        let mut end = start;
-        for position in start..found.len() {
-            if end == start || found[end - 1] != found[position] {
-                found[end] = found[position];
-                end += 1;
-            }
-        }
-        found.truncate(end);
+        found.sort_unstable();
+        found.dedup();
         Ok(())
     }
 

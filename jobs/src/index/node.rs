@@ -58,12 +58,17 @@ impl Node {
             }
         }
         let Some(branches) = &self.branches else { return };
+        // All lookups come before any descent, so that their cache misses overlap.
+        let mut reached = SmallVec::<[&Self; 8]>::new();
         for (dimension, children) in &branches.by_key {
-            for position in search.keys(*dimension) {
-                if let Some(child) = children.get(search.key(position)) {
-                    child.visit(search);
+            for &key in search.keys(*dimension) {
+                if let Some(child) = children.get(key) {
+                    reached.push(child);
                 }
             }
+        }
+        for child in &reached {
+            child.visit(search);
         }
         for (axes, intervals) in &branches.by_range {
             let wanted = [search.span(axes[0]), search.span(axes[1])];

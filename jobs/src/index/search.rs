@@ -1,13 +1,14 @@
 //! One event's way through the index.
 
-use std::ops::Range;
-
+use flott_operators::formats::Field;
 use foldhash::{HashMap, HashSet};
 
 use super::RuleIndex;
-use super::dimension::DimensionId;
+use super::dimension::{DimensionId, Reading};
+use super::keys;
+use crate::expr::tree::Expr;
 use super::intervals::Span;
-use crate::expr::{Evaluator, Event, Failure, Type, Value};
+use crate::expr::{Evaluator, Event, Failure, Type, Value, number_in};
 
 /// What a worker keeps from one event to the next, for its searches of one index.
 #[derive(Default)]
@@ -16,7 +17,6 @@ pub(crate) struct Scratch {
     event: u64,
     /// By dimension.
     readings: Vec<Read>,
-    keys: Vec<u64>,
     candidates: Vec<u32>,
     failures: Failures,
 }
@@ -26,8 +26,7 @@ pub(crate) struct Scratch {
 struct Read {
     event: u64,
     span: Span,
-    /// Positions in [`Scratch::keys`].
-    keys: Range<usize>,
+    keys: Vec<u64>,
 }
 
 /// A rule's first meeting with a value, in some field, that it could not convert.
@@ -68,6 +67,7 @@ impl Scratch {
 pub(super) struct Search<'a> {
     index: &'a RuleIndex,
     scratch: &'a mut Scratch,
+    event: &'a dyn Event,
     evaluator: Evaluator<'a>,
 }
 
@@ -75,14 +75,13 @@ impl<'a> Search<'a> {
     #[inline]
     pub(super) fn new(index: &'a RuleIndex, scratch: &'a mut Scratch, event: &'a dyn Event) -> Self {
         scratch.event += 1;
-        scratch.keys.clear();
         scratch.candidates.clear();
         if scratch.readings.len() < index.dimensions.positions() {
             scratch
                 .readings
-                .resize(index.dimensions.positions(), Read { event: 0, span: Span::NONE, keys: 0..0 });
+                .resize(index.dimensions.positions(), Read { event: 0, span: Span::NONE, keys: Vec::new() });
         }
-        Self { index, scratch, evaluator: Evaluator::new(event) }
+        Self { index, scratch, event, evaluator: Evaluator::new(event) }
     }
 
     pub(super) fn run(&mut self, accept: &mut dyn FnMut(u32) -> bool, out: &mut Vec<u32>) {
@@ -112,15 +111,10 @@ impl<'a> Search<'a> {
         axis.map_or(Span::ALL, |dimension| self.reading(dimension).span)
     }
 
-    /// The positions, for [`key`](Self::key), of the event's keys in a dimension.
+    /// The event's keys in a dimension.
     #[inline]
-    pub(super) fn keys(&mut self, dimension: DimensionId) -> Range<usize> {
-        self.reading(dimension).keys.clone()
-    }
-
-    #[inline]
-    pub(super) fn key(&self, position: usize) -> u64 {
-        self.scratch.keys[position]
+    pub(super) fn keys(&mut self, dimension: DimensionId) -> &[u64] {
+        &self.reading(dimension).keys
     }
 
     #[inline]
@@ -131,17 +125,35 @@ impl<'a> Search<'a> {
         &self.scratch.readings[dimension.position()]
     }
 
+    /// Reads a plain field that has the type the rules expect, and leaves all else to the evaluator.
     fn read(&mut self, dimension: DimensionId) {
+        let read = &mut self.scratch.readings[dimension.position()];
+        read.event = self.scratch.event;
+        read.span = Span::NONE;
+        read.keys.clear();
+        if let (Expr::Field(slot), reading @ (Reading::Number | Reading::Text)) = self.index.dimensions.term(dimension) {
+            match (reading, &self.event.field(*slot)) {
+                (Reading::Text, Field::Text(text) | Field::Cell(text)) => return read.keys.push(keys::text(text)),
+                (Reading::Number, field) if let Some(number) = number_in(field) => {
+                    read.span = Span::point(number.rank());
+                    return read.keys.push(keys::number(number));
+                }
+                _ => {}
+            }
+        }
+        self.evaluate(dimension);
+    }
+
+    #[inline(never)]
+    fn evaluate(&mut self, dimension: DimensionId) {
         let dimensions = &self.index.dimensions;
         let term = &dimensions.term(dimension).0;
         let value = self.evaluator.value(term);
-        let start = self.scratch.keys.len();
-        let span = dimensions.read(dimension, &value, &mut self.scratch.keys).unwrap_or_else(|wanted| {
-            self.evaluator.fail(term, &value, wanted);
-            Span::NONE
-        });
-        let keys = start..self.scratch.keys.len();
-        self.scratch.readings[dimension.position()] = Read { event: self.scratch.event, span, keys };
+        let read = &mut self.scratch.readings[dimension.position()];
+        match dimensions.read(dimension, &value, &mut read.keys) {
+            Ok(span) => read.span = span,
+            Err(wanted) => self.evaluator.fail(term, &value, wanted),
+        }
         while let Some(failure) = self.next_failure() {
             self.report_for_all(dimension, &failure);
         }
