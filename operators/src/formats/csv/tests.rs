@@ -1,0 +1,148 @@
+use proptest::prelude::*;
+
+use crate::formats::testing::{assert_starts, outcome, outcome_of_messages, rows, seeded};
+use crate::formats::{Csv, Field, MAX_FIELDS, MAX_RECORD_BYTES};
+
+#[track_caller]
+fn check(input: impl AsRef<[u8]>, expected: &[&str]) {
+    assert_starts(&outcome(&Csv::new(), input.as_ref()), expected);
+}
+
+#[test]
+fn every_way_of_saving_gives_the_clean_result() {
+    let forms = [
+        "id,note\n1,\"a, b\"\n2,\n",
+        "\u{feff}id,note\r\n1,\"a, b\"\r\n2,",
+        "id,note\r\r\n1,\"a, b\"\r\r\n2,\r\r\n",
+        "id;note\n1;a, b\n2;\n",
+        "id\tnote\n1\ta, b\n2\t\n",
+        "id|note\n1|a, b\n2|\n",
+        "sep=;\r\nid;note\r\n1;a, b\r\n2;\r\n",
+        "\"id\",\"note\"\n\"1\",\"a, b\"\n\"2\",\"\"\n",
+        " id , note\n1, \"a, b\" \n2,\n",
+        "\n,,\nid,note\n\n1,\"a, b\"\n,\n , ,,\n2,\n\n",
+        "id,note,,\n1,\"a, b\",,\n2,\n",
+        "id,note\n1,\"a, b\"\n\u{feff}id,note\n2,\n",
+        "Notes\n\nid;note\n1;a, b\n2;\n",
+        "Notes,,\nExported,2024-05-01,\nid,note,\n1,\"a, b\",\n2,,\n",
+    ];
+    for form in forms {
+        let found = outcome(&Csv::new().require(["ID"]), form.as_bytes());
+        let objects: Vec<_> = found.iter().map(|line| line.split_once(' ').unwrap().1).collect();
+        assert_eq!(objects, [r#"{"id":"1","note":"a, b"}"#, r#"{"id":"2","note":null}"#], "{form:?}");
+    }
+}
+
+#[test]
+fn quotes_and_line_numbers() {
+    let expected = [r#"in:2 {"a":"x\n\"y\"","b":"5\" disk"}"#, r#"in:5 {"a":" 1 ","b":"2"}"#];
+    check("a,b\n\"x\n\"\"y\"\"\",5\" disk\n\n 1 ,2", &expected);
+    check("", &[]);
+    check("a,b", &[]);
+    check(",a\n0,x\n", &[r#"in:2 {"column_1":"0","a":"x"}"#]);
+}
+
+#[test]
+fn names_match_whatever_their_case_an_exact_one_first() {
+    let row = &rows(&Csv::new(), "Amount, amount ,ÉTAT\n1,2,3\n")[0];
+    let found = ["Amount", "amount", " AMOUNT", "état", "other"].map(|name| row.get(name));
+    let cell = |text: &'static str| Field::Cell(text.into());
+    assert_eq!(found, [cell("1"), cell("2"), cell("1"), cell("3"), Field::Null]);
+}
+
+#[test]
+fn a_bad_row_takes_no_good_one_with_it() {
+    let bad_rows: [(&[u8], &str); 6] = [
+        (b"1", "the row has 1 cells and the header has 2"),
+        (b"1,2,", "the row has 3 cells and the header has 2"),
+        (b"1,\"open", "a quote is not closed"),
+        (b"1,\"a\"b", "a quote is not closed"),
+        (b"1,caf\xe9", "the record is not valid UTF-8"),
+        (b"1,\"two\ncaf\xe9\"", "the record is not valid UTF-8"),
+    ];
+    for (row, reason) in bad_rows {
+        let bad = format!("in:2 bad <{}> {reason}", String::from_utf8_lossy(row));
+        for rest in ["\n2,x\n3,\"y\"\n", "\n2,x\n3,y"] {
+            let found = outcome(&Csv::new(), &[b"a,b\n", row, rest.as_bytes()].concat());
+            assert_starts(&found, &[&bad, "in:", "in:"]);
+            assert!(found[1].ends_with(r#"{"a":"2","b":"x"}"#) && found[2].ends_with(r#"{"a":"3","b":"y"}"#));
+        }
+    }
+}
+
+#[test]
+fn a_title_is_never_taken_for_the_header_in_silence() {
+    check("Orders\nid;amount\n", &["in:2 bad <id;amount> the header has one column"]);
+    check(
+        "Orders,,\nid,amount,\n",
+        &["in:2 bad <id,amount,> the row has a value in column 2, which has no name"],
+    );
+    check("Orders, May\nid,amount,ts\n", &["in:2 bad <id,amount,ts> the row has 3 cells"]);
+}
+
+#[test]
+fn a_header_that_cannot_be_used_stops_the_job() {
+    check("\na,b, a\n", &["fatal in:2: the header names the column `a` twice"]);
+    check("a,b;c\n", &["fatal in:1: the header has as many ',' as ';'"]);
+    check("a,b\r1,2\r", &["fatal in:1: the lines end with a carriage return"]);
+    check("a,\"b\n1,2\n", &["fatal in:1: a quote is not closed"]);
+    check(b"a,caf\xe9\n", &["fatal in:1: the record is not valid UTF-8"]);
+    check(b"\xff\xfea\0,\0b\0", &["fatal in:1: this is not UTF-8 text"]);
+    check("{\"a\":1,\"b\":2}\n", &["fatal in:1: this looks like JSON"]);
+    assert_starts(&outcome(&Csv::new().delimiter(b'"'), b"a\n"), &["fatal in:1: '\"' cannot be a delimiter"]);
+}
+
+#[test]
+fn a_missing_column_is_named_with_the_nearest() {
+    let format = Csv::new().require(["id", "predicate"]);
+    let found = outcome(&format, b"id,predicat\n1,a > 0\n");
+    assert_starts(&found, &["fatal in:1: the header has no column `predicate`; the nearest is `predicat`"]);
+    let found = outcome(&format, b"Rules\nid,when,note\n");
+    assert_starts(&found, &["fatal in:2: the header has no column `predicate`; it has `id`, `when`, `note`"]);
+}
+
+#[test]
+fn messages_need_their_columns_named() {
+    let found = outcome_of_messages(&Csv::new().columns(["a", "b"]), &["1,\"x\"\n", "1", "1,2\n3,4"]);
+    let expected = [r#"topic:0:10 {"a":"1","b":"x"}"#, "topic:0:11 bad <1> the row has 1", "topic:0:12 bad"];
+    assert_starts(&found, &expected);
+    assert_starts(&outcome_of_messages(&Csv::new(), &["1,2"]), &["fatal CSV messages have no header"]);
+    assert_starts(&outcome(&Csv::new().columns(["a", "b"]), b"1,2\n"), &[r#"in:1 {"a":"1","b":"2"}"#]);
+}
+
+#[test]
+fn rows_past_a_limit_are_rejected() {
+    check(format!("a,b\n1,\"{}\n2,3\n", "x".repeat(MAX_RECORD_BYTES)), &["in:2 bad <1,\"xxx", "in:3 {"]);
+    check(format!("a,b\n1{}\n2,3\n", ",".repeat(MAX_FIELDS)), &["in:2 bad <1,,,", "in:3 {"]);
+}
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    #[test]
+    fn what_the_csv_crate_writes_is_read_back(
+        table in prop::collection::vec(("[0-9]{1,12}", "[a é,;\t\"\r\n]{0,12}", "[b,\"\r\n]{0,3}"), 0..6),
+        delimiter in prop::sample::select(&b",;\t"[..]),
+        quote_all: bool,
+        crlf: bool,
+    ) {
+        let mut writer = ::csv::WriterBuilder::new()
+            .delimiter(delimiter)
+            .quote_style(if quote_all { ::csv::QuoteStyle::Always } else { ::csv::QuoteStyle::Necessary })
+            .terminator(if crlf { ::csv::Terminator::CRLF } else { ::csv::Terminator::Any(b'\n') })
+            .from_writer(Vec::new());
+        writer.write_record(["x", "y", "z"]).unwrap();
+        table.iter().for_each(|row| writer.serialize(row).unwrap());
+        let text = String::from_utf8(writer.into_inner().unwrap()).unwrap();
+
+        prop_assert_eq!(outcome(&Csv::new(), text.as_bytes()).len(), table.len());
+        let found: Vec<(String, String, String)> = rows(&Csv::new(), &text).iter().map(|row| row.parse().unwrap()).collect();
+        prop_assert_eq!(found, table);
+    }
+
+    #[test]
+    fn any_text_gives_one_result_however_it_arrives(text in "(a,b\n)?[ab,,;\"\"\n\n\r ]{0,30}", require: bool) {
+        let format = Csv::new().require(require.then_some("a"));
+        prop_assert!(outcome(&format, text.as_bytes()).len() <= text.len());
+    }
+}

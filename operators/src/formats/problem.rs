@@ -1,0 +1,59 @@
+//! Everything that can be wrong with JSON or CSV input, and what to do about it.
+
+use super::{MAX_FIELDS, MAX_JSON_DEPTH, MAX_RECORD_BYTES};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("this is not UTF-8 text (UTF-16, a workbook or compressed data?); save it as UTF-8 CSV or JSON")]
+    NotText,
+    #[error("the record is not valid UTF-8; save the input as UTF-8")]
+    NotUtf8,
+    #[error("the record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20)]
+    TooLong,
+    #[error("the record has more than the limit of {MAX_FIELDS} fields")]
+    TooWide,
+
+    #[error("the record is nested deeper than the limit of {MAX_JSON_DEPTH} levels")]
+    TooDeep,
+    #[error("expected a JSON object; if this is not JSON, state its format")]
+    NotAnObject,
+    #[error("invalid JSON at column {column}: expected {expected}")]
+    Json { expected: &'static str, column: usize },
+    #[error("invalid JSON on the record's line {line}, column {column}: expected {expected}")]
+    JsonBelow { expected: &'static str, line: u64, column: usize },
+    #[error("invalid JSON: the record ends before its closing `}}`")]
+    Unfinished,
+    #[error("{0}; the array cannot be read past this (with one object a line, a bad one can be skipped)")]
+    InArray(Box<Problem>),
+    #[error("expected `,` or `]` after an element")]
+    NoSeparator,
+    #[error("the input ends before the closing `]` of its JSON array")]
+    UnclosedArray,
+
+    #[error("a quote is not closed properly; inside a quoted cell, write a quote as \"\"")]
+    UnclosedQuote,
+    #[error("the row has {found} cells and the header has {expected}; {cure}")]
+    Ragged { found: usize, expected: usize, cure: &'static str },
+    #[error(
+        "the row has a value in column {0}, which has no name; name it, or delete any title above the header"
+    )]
+    Unnamed(usize),
+    #[error("the header has one column and this row seems to have more; delete any title above the header")]
+    NotOneColumn,
+    #[error("the header names the column `{0}` twice; rename one of them")]
+    DuplicateColumn(String),
+    #[error("the header has no column `{name}`; {hint}")]
+    MissingColumn { name: String, hint: String },
+    #[error("the header has as many {0:?} as {1:?}, so the delimiter is unclear; put its names in quotes")]
+    UnclearDelimiter(char, char),
+    #[error("{0:?} cannot be a delimiter")]
+    BadDelimiter(char),
+    #[error("the lines end with a carriage return alone; save the file with LF or CRLF line ends")]
+    CarriageReturns,
+    #[error("this looks like JSON, not CSV; state its format")]
+    NotCsv,
+    #[error("the message holds more than one row")]
+    SeveralRows,
+    #[error("CSV messages have no header, so the names of their columns must be given")]
+    NoColumns,
+}

@@ -1,0 +1,234 @@
+//! A record with no declared schema.
+//!
+//! A reader scans each record once. That validates it, and notes where every top-level field lies
+//! and which name it has. Many records share one block of text and spans, and the blocks of a file
+//! share one table of names. So a row costs no allocation, any field can be read later without
+//! parsing, and a name has to be looked up only once for a whole file.
+
+mod block;
+mod names;
+mod projection;
+mod single;
+#[cfg(test)]
+mod tests;
+mod typed;
+mod wire;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use self::block::{Block, Record};
+pub(super) use self::block::{BlockBuilder, Kind, Place, Span};
+pub(super) use self::names::{Header, NameId, Names};
+pub use self::projection::{Projected, Projection};
+use super::problem::Problem;
+use super::{Field, Origin};
+
+/// A JSON object or a CSV row, with its fields indexed and its origin.
+///
+/// A row is a cheap handle on a block of records that were read together, and keeps that whole block
+/// in memory. [`Row::detach`] a row that will outlive its neighbours.
+#[derive(Clone)]
+pub struct Row {
+    block: Arc<Block>,
+    index: u32,
+}
+
+/// Why text is not a row, or a row is not of some type.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct RowError(String);
+
+impl From<Problem> for RowError {
+    fn from(problem: Problem) -> Self {
+        Self(problem.to_string())
+    }
+}
+
+impl Row {
+    /// The row that one JSON object makes.
+    pub fn from_json(text: &str, origin: Origin) -> Result<Self, RowError> {
+        let place = Place { offset: origin.offset, earlier: origin.earlier };
+        Ok(single::json(text, &origin.source, place)?)
+    }
+
+    /// The field with this name, or [`Field::Null`]. Of two JSON members with one name, the last
+    /// counts. A CSV column is found whatever its letter case and outer spaces, an exact match first.
+    ///
+    /// A [`Projection`] is faster for reading the same fields of many rows.
+    pub fn get(&self, name: &str) -> Field<'_> {
+        self.block.names.find(name).map_or(Field::Null, |id| self.view().field(id))
+    }
+
+    /// Whether the row has this field, even if it is null.
+    pub fn contains(&self, name: &str) -> bool {
+        self.block.names.find(name).is_some_and(|id| self.view().span(id).is_some())
+    }
+
+    /// The names and values as they were written, in order. A repeated JSON key comes each time.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&str, Field<'_>)> {
+        let view = self.view();
+        view.spans.iter().map(move |span| (self.block.names.name(span.name), view.value(span)))
+    }
+
+    /// The names of [`Row::fields`]. For a CSV row they are its header's, without outer spaces.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.view().spans.iter().map(|span| self.block.names.name(span.name))
+    }
+
+    /// Whether the row came from CSV.
+    pub fn is_csv(&self) -> bool {
+        self.block.names.header.is_some()
+    }
+
+    /// Where the row came from.
+    pub fn origin(&self) -> Origin {
+        let Record { offset, earlier, .. } = *self.record();
+        Origin { source: Arc::clone(&self.block.source), offset, earlier }
+    }
+
+    /// The row's text as it was read, without its line end.
+    pub fn raw(&self) -> &str {
+        self.view().text
+    }
+
+    /// Appends the row as a JSON object on one line.
+    ///
+    /// A JSON row is unchanged, but for the line breaks and indents of a pretty-printed one. A CSV
+    /// row's cells become strings, or null where they are empty.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        let view = self.view();
+        let Some(header) = &self.block.names.header else {
+            if memchr::memchr2(b'\n', b'\r', view.text.as_bytes()).is_none() {
+                return out.extend_from_slice(view.text.as_bytes());
+            }
+            // Valid JSON has line breaks only between its tokens.
+            return view.text.split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().as_bytes()));
+        };
+        out.push(b'{');
+        for (index, (key, span)) in header.json_keys.iter().zip(view.spans).enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            out.extend_from_slice(key.as_bytes());
+            match view.value(span) {
+                Field::Cell(cell) => serde_json::to_writer(&mut *out, &cell).expect("a Vec takes any string"),
+                _ => out.extend_from_slice(b"null"),
+            }
+        }
+        out.push(b'}');
+    }
+
+    /// Reads the row as a `T`.
+    ///
+    /// A JSON row is read as `serde_json` reads it. A CSV cell becomes whatever its field in `T` is,
+    /// an empty one is `None`, and a struct's fields find their columns as [`Row::get`] does.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, RowError> {
+        T::deserialize(typed::RowDeserializer(self))
+    }
+
+    /// A copy that shares no text with other rows, so that their block can be freed.
+    #[must_use]
+    pub fn detach(&self) -> Self {
+        if self.block.records.len() == 1 {
+            return self.clone();
+        }
+        let view = self.view();
+        let block = Block {
+            text: view.text.to_owned(),
+            records: vec![Record { start: 0, end: view.text.len() as u32, first_span: 0, ..*self.record() }],
+            spans: view.spans.to_vec(),
+            names: Arc::clone(&self.block.names),
+            source: Arc::clone(&self.block.source),
+        };
+        Self { block: Arc::new(block), index: 0 }
+    }
+
+    #[inline]
+    fn record(&self) -> &Record {
+        &self.block.records[self.index as usize]
+    }
+
+    #[inline]
+    fn view(&self) -> View<'_> {
+        let record = self.record();
+        let first_span = record.first_span as usize;
+        View {
+            text: &self.block.text[record.start as usize..record.end as usize],
+            spans: &self.block.spans[first_span..first_span + usize::from(record.span_count)],
+            in_order: record.in_order,
+        }
+    }
+}
+
+/// Rows are equal if they have the same text and, for CSV, the same columns. Origins do not count.
+impl PartialEq for Row {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw() == other.raw() && self.is_csv() == other.is_csv() && self.names().eq(other.names())
+    }
+}
+
+impl Eq for Row {}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Row({}, {})", self.origin(), self.raw())
+    }
+}
+
+/// One record's part of its block.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    text: &'a str,
+    spans: &'a [Span],
+    in_order: bool,
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    fn span(self, id: NameId) -> Option<&'a Span> {
+        if self.in_order {
+            self.spans.get(usize::from(id))
+        } else {
+            self.spans.iter().rfind(|span| span.name == id)
+        }
+    }
+
+    #[inline]
+    fn field(self, id: NameId) -> Field<'a> {
+        self.span(id).map_or(Field::Null, |span| self.value(span))
+    }
+
+    #[inline]
+    fn value(self, span: &Span) -> Field<'a> {
+        let text = &self.text[span.start as usize..span.end as usize];
+        match span.kind {
+            Kind::Null => Field::Null,
+            Kind::True => Field::Bool(true),
+            Kind::False => Field::Bool(false),
+            Kind::Number => Field::Number(text),
+            Kind::Text => Field::Text(Cow::Borrowed(text)),
+            Kind::Nested => Field::Json(text),
+            Kind::Cell => Field::Cell(Cow::Borrowed(text)),
+            Kind::EscapedText | Kind::EscapedCell => self.unescape(span),
+        }
+    }
+
+    #[inline(never)]
+    fn unescape(self, span: &Span) -> Field<'a> {
+        let text = self.written(span);
+        match span.kind {
+            Kind::EscapedCell => Field::Cell(text.replace("\"\"", "\"").into()),
+            _ => Field::Text(serde_json::from_str::<String>(text).expect("the scanner checked it").into()),
+        }
+    }
+
+    /// A value as it was written: a JSON string with its quotes, a cell without.
+    fn written(self, span: &Span) -> &'a str {
+        let quote = usize::from(matches!(span.kind, Kind::Text | Kind::EscapedText));
+        &self.text[span.start as usize - quote..span.end as usize + quote]
+    }
+}

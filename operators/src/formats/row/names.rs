@@ -1,0 +1,91 @@
+//! The field names that a block's records share.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+/// The number of a name in its [`Names`].
+pub(in crate::formats) type NameId = u16;
+
+/// Field names, numbered in the order in which they were first seen.
+#[derive(Clone, Default)]
+pub(in crate::formats) struct Names {
+    text: String,
+    ends: Vec<u32>,
+    index: HashTable<NameId>,
+    hasher: RandomState,
+    pub(in crate::formats) header: Option<Header>,
+}
+
+/// The CSV header that some names came from.
+#[derive(Clone)]
+pub(in crate::formats) struct Header {
+    /// The line as it was written.
+    pub(in crate::formats) line: String,
+    pub(in crate::formats) delimiter: u8,
+    /// The number of cells, with the nameless ones at the end.
+    pub(in crate::formats) width: usize,
+    /// Each name as the start of a JSON member, such as `"id":`.
+    pub(in crate::formats) json_keys: Vec<String>,
+}
+
+impl Names {
+    pub(in crate::formats) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// About how many bytes a copy of these names takes.
+    pub(super) fn weight(&self) -> usize {
+        self.text.len() + 4 * self.len()
+    }
+
+    pub(in crate::formats) fn name(&self, id: NameId) -> &str {
+        name_in(&self.text, &self.ends, id)
+    }
+
+    pub(in crate::formats) fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len()).map(|id| self.name(id as NameId))
+    }
+
+    pub(in crate::formats) fn exact(&self, name: &str) -> Option<NameId> {
+        self.index.find(self.hasher.hash_one(name), |&id| self.name(id) == name).copied()
+    }
+
+    /// The name that a user means: in a CSV header, letter case and outer spaces do not count.
+    pub(in crate::formats) fn find(&self, name: &str) -> Option<NameId> {
+        self.exact(name).or_else(|| {
+            self.header.as_ref()?;
+            let name = name.trim();
+            self.exact(name).or_else(|| Some(self.iter().position(|own| same_letters(own, name))? as NameId))
+        })
+    }
+
+    /// Adds a name that is not there yet. The caller keeps the count within [`NameId`].
+    pub(in crate::formats) fn push(&mut self, name: &str) -> NameId {
+        let id = self.len() as NameId;
+        let Self { text, ends, index, hasher, .. } = self;
+        text.push_str(name);
+        ends.push(text.len() as u32);
+        index.insert_unique(hasher.hash_one(name), id, |&id| hasher.hash_one(name_in(text, ends, id)));
+        id
+    }
+
+    /// Whether [`Names::find`] gives the same answers for both.
+    pub(super) fn same_as(&self, other: &Self) -> bool {
+        self.text == other.text && self.ends == other.ends && self.header.is_some() == other.header.is_some()
+    }
+}
+
+fn name_in<'a>(text: &'a str, ends: &[u32], id: NameId) -> &'a str {
+    let id = usize::from(id);
+    let start = id.checked_sub(1).map_or(0, |before| ends[before]);
+    &text[start as usize..ends[id] as usize]
+}
+
+pub(super) fn same_letters(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}

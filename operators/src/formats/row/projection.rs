@@ -1,0 +1,110 @@
+//! Reading the same few fields of many rows.
+
+use std::sync::Arc;
+
+use super::{NameId, Names, Row, View};
+use crate::formats::Field;
+
+/// How many tables of names a projection remembers. The files of one job seldom differ in theirs.
+const REMEMBERED: usize = 16;
+
+/// A list of field names, each with a slot number by which it is read from a row in constant time.
+///
+/// ```
+/// use flott_operators::formats::{Field, Origin, Projection, Row};
+///
+/// let mut projection = Projection::new(["amount", "coupon"]);
+/// let order = Row::from_json(r#"{"id":7,"amount":12.50}"#, Origin::new("example", 1))?;
+///
+/// let fields = projection.read(&order);
+/// assert_eq!((fields.get(0), fields.get(1)), (Field::Number("12.50"), Field::Null));
+/// # Ok::<(), flott_operators::formats::RowError>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Projection {
+    names: Vec<String>,
+    resolved: Vec<Resolved>,
+    /// The entry of `resolved` that is replaced next.
+    oldest: usize,
+}
+
+/// The slots' ids in one table of names.
+#[derive(Clone)]
+struct Resolved {
+    names: Arc<Names>,
+    ids: Vec<Option<NameId>>,
+}
+
+impl Projection {
+    /// Gives these names the slots 0, 1 and so on.
+    pub fn new(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { names: names.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Adds a name, and returns its slot.
+    pub fn push(&mut self, name: impl Into<String>) -> usize {
+        let name = name.into();
+        for resolved in &mut self.resolved {
+            resolved.ids.push(resolved.names.find(&name));
+        }
+        self.names.push(name);
+        self.names.len() - 1
+    }
+
+    /// The names, by slot.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The row's fields, found as [`Row::get`] finds them.
+    #[inline]
+    pub fn read<'p, 'r>(&'p mut self, row: &'r Row) -> Projected<'p, 'r> {
+        let names = &row.block.names;
+        let known = self.resolved.iter().position(|resolved| Arc::ptr_eq(&resolved.names, names));
+        let entry = known.unwrap_or_else(|| self.resolve(names));
+        Projected { ids: &self.resolved[entry].ids, view: row.view() }
+    }
+
+    #[inline(never)]
+    fn resolve(&mut self, names: &Arc<Names>) -> usize {
+        let ids = match self.resolved.iter().find(|resolved| resolved.names.same_as(names)) {
+            Some(alike) => alike.ids.clone(),
+            None => self.names.iter().map(|name| names.find(name)).collect(),
+        };
+        let (entry, resolved) = (self.oldest, Resolved { names: Arc::clone(names), ids });
+        self.oldest = (entry + 1) % REMEMBERED;
+        match self.resolved.get_mut(entry) {
+            Some(old) => *old = resolved,
+            None => self.resolved.push(resolved),
+        }
+        entry
+    }
+}
+
+/// One row's fields, by the slots of a [`Projection`].
+#[derive(Clone, Copy)]
+pub struct Projected<'p, 'r> {
+    ids: &'p [Option<NameId>],
+    view: View<'r>,
+}
+
+impl<'r> Projected<'_, 'r> {
+    /// The field in this slot.
+    ///
+    /// # Panics
+    ///
+    /// If the projection has no such slot.
+    #[inline]
+    pub fn get(&self, slot: usize) -> Field<'r> {
+        self.ids[slot].map_or(Field::Null, |id| self.view.field(id))
+    }
+
+    /// Whether the row has the field in this slot, even if it is null.
+    ///
+    /// # Panics
+    ///
+    /// If the projection has no such slot.
+    pub fn contains(&self, slot: usize) -> bool {
+        self.ids[slot].is_some_and(|id| self.view.span(id).is_some())
+    }
+}
