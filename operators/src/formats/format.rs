@@ -159,6 +159,8 @@ impl<'a> Input<'a> {
 pub struct Message<'a> {
     /// Its offset in the partition.
     pub offset: u64,
+    /// Its key, if it has one.
+    pub key: Option<&'a [u8]>,
     /// Its value.
     pub bytes: &'a [u8],
 }
@@ -166,7 +168,13 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// The message at an offset.
     pub fn new(offset: u64, bytes: &'a [u8]) -> Self {
-        Self { offset, bytes }
+        Self { offset, key: None, bytes }
+    }
+
+    /// Gives the message a key.
+    #[must_use]
+    pub fn key(self, key: Option<&'a [u8]>) -> Self {
+        Self { key, ..self }
     }
 }
 

@@ -17,6 +17,7 @@
 //! ```
 
 mod adapters;
+mod changelog;
 mod csv;
 mod encoding;
 mod field;
@@ -31,6 +32,7 @@ mod text;
 
 pub use self::csv::Csv;
 pub use adapters::ByExtension;
+pub use changelog::Changelog;
 pub use encoding::{Encoding, JsonLines, TextLines};
 pub use field::Field;
 pub use format::{BoxFormat, Decoded, Decoder, Format, Input, Message, Unreadable};

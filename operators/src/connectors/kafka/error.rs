@@ -1,0 +1,103 @@
+//! What can go wrong with Kafka. No message repeats a property's value.
+
+use std::io;
+use std::path::PathBuf;
+
+use flott_runtime::Error;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use super::url::KafkaUrl;
+
+/// A wrong URL, option or property.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SettingsError {
+    #[error("invalid Kafka URL: {0} (the form is kafka://HOST:PORT[,HOST:PORT]/TOPIC?NAME=VALUE&...)")]
+    Url(&'static str),
+    #[error(
+        "a Kafka {role} has no option `{name}`; it has {known}, `properties` and librdkafka's properties"
+    )]
+    UnknownOption { role: &'static str, name: String, known: &'static str },
+    #[error("the Kafka option `{name}` takes {expected}, not `{value}`")]
+    Option { name: String, value: String, expected: &'static str },
+    #[error("the Kafka property `{name}` cannot be set: {instead}")]
+    Reserved { name: &'static str, instead: &'static str },
+    #[error("cannot read Kafka properties from {}: {cause}", path.display())]
+    PropertiesFile { path: PathBuf, cause: io::Error },
+    #[error("{}:{line}: a Kafka property is written NAME=VALUE", path.display())]
+    PropertiesLine { path: PathBuf, line: usize },
+    #[error("invalid Kafka properties: {0}")]
+    Properties(String),
+    #[error("`start=committed` needs the `group` whose offsets to start from")]
+    NoGroup,
+    #[error(
+        "exactly-once output to Kafka needs checkpoints: set --checkpoint-dir, or `guarantee=at-least-once`"
+    )]
+    NoCheckpoints,
+}
+
+impl From<SettingsError> for Error {
+    fn from(error: SettingsError) -> Self {
+        Self::settings(error)
+    }
+}
+
+/// A failure in talking to the brokers.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BrokerError {
+    #[error("no broker answers: {0}")]
+    Unreachable(String),
+    #[error("the broker's login or certificate check failed: {0}")]
+    Handshake(String),
+    #[error("the topic does not exist")]
+    NoTopic,
+    #[error("cannot {action}: {cause}")]
+    Request { action: &'static str, cause: KafkaError },
+    #[error(
+        "cannot create the topic `{topic}` for commit markers ({cause}); create it with cleanup.policy=compact, \
+         or name another with `marker-topic`"
+    )]
+    MarkerTopic { topic: String, cause: RDKafkaErrorCode },
+    #[error("the commit markers in `{0}` are held up, by an outage or by another job's open transaction")]
+    MarkersHeldUp(String),
+    #[error(
+        "a message of {size} bytes is too large; raise the property message.max.bytes, and the topic's \
+         max.message.bytes with it"
+    )]
+    TooLarge { size: usize },
+}
+
+impl BrokerError {
+    /// For `map_err`.
+    pub(super) fn during(action: &'static str) -> impl Fn(KafkaError) -> Self {
+        move |cause| Self::Request { action, cause }
+    }
+
+    /// Whether trying again is of no use until somebody changes something.
+    pub(super) fn is_lasting(&self) -> bool {
+        use RDKafkaErrorCode as Code;
+        let code = match self {
+            Self::Handshake(_) | Self::NoTopic | Self::TooLarge { .. } => return true,
+            Self::Unreachable(_) | Self::MarkersHeldUp(_) => return false,
+            Self::MarkerTopic { cause, .. } => Some(*cause),
+            Self::Request { cause: KafkaError::Transaction(cause), .. } => Some(cause.code()),
+            Self::Request { cause, .. } => cause.rdkafka_error_code(),
+        };
+        matches!(
+            code,
+            Some(
+                Code::TopicAuthorizationFailed
+                    | Code::GroupAuthorizationFailed
+                    | Code::ClusterAuthorizationFailed
+                    | Code::TransactionalIdAuthorizationFailed
+                    | Code::InvalidTransactionTimeout
+                    | Code::MessageSizeTooLarge
+                    | Code::InvalidRecord
+                    | Code::PolicyViolation
+            )
+        )
+    }
+
+    pub(super) fn at(self, url: &KafkaUrl) -> Error {
+        if self.is_lasting() { Error::input(url, self) } else { Error::external(url, self) }
+    }
+}

@@ -1,0 +1,151 @@
+//! The thread that asks the brokers how the topic grows, so that the worker never waits for them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use flott_runtime::{Error, Result, Waker};
+use rdkafka::Offset;
+
+use super::super::error::BrokerError;
+use super::Share;
+use super::consumer::Consumer;
+use super::settings::Settings;
+use super::start::Start;
+
+/// How often the end offsets are read when only the lag depends on them, and when event time does.
+const LAG_INTERVAL: Duration = Duration::from_secs(1);
+const EVENT_TIME_INTERVAL: Duration = Duration::from_millis(200);
+/// These bound how long the thread takes to stop, with and without a broker.
+const SERVE_INTERVAL: Duration = Duration::from_millis(100);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) enum Report {
+    /// The end of each of the worker's partitions, no earlier than at the moment `asked`.
+    Ends {
+        asked: Instant,
+        ends: Vec<i64>,
+    },
+    /// The topic has grown by these partitions of the worker.
+    Partitions(Vec<Start>),
+    Failed(BrokerError),
+}
+
+/// What to watch, and for whom.
+pub(super) struct Watch {
+    pub(super) consumer: Consumer,
+    pub(super) settings: Settings,
+    pub(super) share: Share,
+    pub(super) partition_count: i32,
+    pub(super) for_event_time: bool,
+    pub(super) waker: Waker,
+}
+
+/// The worker's handle on the thread, which ends with it.
+pub(super) struct Monitor {
+    reports: Option<Receiver<Report>>,
+    stopped: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Monitor {
+    pub(super) fn start(mut watch: Watch) -> Result<Self> {
+        let (sender, reports) = mpsc::sync_channel(4);
+        let stopped = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&stopped);
+        let thread = thread::Builder::new().name("kafka-monitor".to_owned()).spawn(move || {
+            if let Err(error) = watch.run(&sender, &flag) {
+                watch.report(&sender, Report::Failed(error));
+            }
+        });
+        let thread = thread.map_err(|cause| Error::io("start a thread", cause))?;
+        Ok(Self { reports: Some(reports), stopped, thread: Some(thread) })
+    }
+
+    pub(super) fn next_report(&self) -> Option<Report> {
+        self.reports.as_ref()?.try_recv().ok()
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.stopped.store(true, Ordering::Relaxed);
+        // The thread may be waiting for room in the channel.
+        self.reports = None;
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Watch {
+    fn run(&mut self, reports: &SyncSender<Report>, stopped: &AtomicBool) -> Result<(), BrokerError> {
+        let probe_every = if self.for_event_time { EVENT_TIME_INTERVAL } else { LAG_INTERVAL };
+        let (mut probed, mut discovered) = (Instant::now(), Instant::now());
+        let mut is_down = false;
+        loop {
+            self.consumer.serve(SERVE_INTERVAL)?;
+            if stopped.load(Ordering::Relaxed) {
+                return Ok(());
+            }
+            let partitions = self.share.of(0..self.partition_count);
+            let outcome = if probed.elapsed() >= probe_every && !partitions.is_empty() {
+                self.probe(&partitions, reports).inspect(|()| probed = Instant::now())
+            } else if discovered.elapsed() >= self.settings.discover_every {
+                self.discover(reports).inspect(|()| discovered = Instant::now())
+            } else {
+                continue;
+            };
+            // The offsets of a deleted topic look like those of a broker that is away.
+            let outcome = outcome.map_err(|error| match self.consumer.partition_count(SERVE_INTERVAL) {
+                Err(BrokerError::NoTopic) => BrokerError::NoTopic,
+                _ => error,
+            });
+            let url = &self.settings.url;
+            match (outcome, is_down) {
+                (Err(error), _) if error.is_lasting() => return Err(error),
+                (Err(error), false) => {
+                    tracing::warn!(
+                        "waiting for {url}, which does not answer: {}",
+                        self.consumer.explain(&error)
+                    );
+                    is_down = true;
+                }
+                (Ok(()), true) => {
+                    tracing::info!("{url} answers again");
+                    is_down = false;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn probe(&self, partitions: &[i32], reports: &SyncSender<Report>) -> Result<(), BrokerError> {
+        let asked = Instant::now();
+        let ends = self.consumer.edges(partitions, Offset::End, PROBE_TIMEOUT)?;
+        // A worker that is too busy for these gets newer ones later.
+        if reports.try_send(Report::Ends { asked, ends }).is_ok() {
+            self.waker.wake();
+        }
+        Ok(())
+    }
+
+    fn discover(&mut self, reports: &SyncSender<Report>) -> Result<(), BrokerError> {
+        let count = self.consumer.partition_count(PROBE_TIMEOUT)?;
+        if count <= self.partition_count || self.settings.stop_at_end {
+            return Ok(());
+        }
+        let added = self.share.of(self.partition_count..count);
+        let ranges = self.consumer.ranges(&added, PROBE_TIMEOUT)?;
+        self.partition_count = count;
+        let start = |(partition, backlog)| Start { partition, backlog, bookmark: None };
+        self.report(reports, Report::Partitions(added.into_iter().zip(ranges).map(start).collect()));
+        Ok(())
+    }
+
+    fn report(&self, reports: &SyncSender<Report>, report: Report) {
+        if reports.send(report).is_ok() {
+            self.waker.wake();
+        }
+    }
+}

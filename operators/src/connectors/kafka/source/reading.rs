@@ -1,0 +1,190 @@
+//! One worker's partitions of a topic, while the job runs.
+
+use std::time::{Duration, Instant};
+
+use flott_runtime::{Context, Counter, Data, Error, Poll, Reader, Result, Waker};
+
+use super::super::error::BrokerError;
+use super::consumer::Consumer;
+use super::monitor::{Monitor, Report, Watch};
+use super::partition::{Budget, PartitionReader};
+use super::settings::Settings;
+use super::start::{self, Start};
+use super::{KafkaPosition, Share};
+use crate::formats::BoxFormat;
+
+/// How long the brokers' word on the end offsets counts. After that, silence may mean an outage, so no
+/// partition is taken to be caught up, and time stands still.
+const ENDS_STAY_FRESH: Duration = Duration::from_secs(2);
+
+pub(super) struct Reading<T> {
+    settings: Settings,
+    format: BoxFormat<T>,
+    waker: Waker,
+    monitor: Monitor,
+    /// In the order of their numbers, as the monitor reports on them.
+    partitions: Vec<PartitionReader<T>>,
+    consumer: Consumer,
+    /// When the partitions' ends were last asked for.
+    ends_heard: Instant,
+    /// The partition that goes first in the next poll, so that a backlog in one does not starve the others.
+    turn: usize,
+    lag: Counter,
+    /// What the group was last sent, and when.
+    committed: Option<(Vec<(i32, i64)>, Instant)>,
+}
+
+impl<T: Data> Reading<T> {
+    pub(super) fn open(
+        settings: Settings,
+        format: BoxFormat<T>,
+        context: &Context,
+        restored: Vec<(String, KafkaPosition)>,
+        out: &mut Reader<T>,
+    ) -> Result<Self> {
+        let consumer = Consumer::new(&settings.url, &settings.group(context.job_name())?)?;
+        let partition_count = consumer.connect().map_err(|error| error.at(&settings.url))?;
+        if restored.is_empty() {
+            // Until then, a crash would make the job choose its start again.
+            context.request_checkpoint();
+        }
+
+        // The first worker looks at every partition, to tell the whole backlog once.
+        let share = Share { worker: context.worker(), workers: context.workers() };
+        let own = share.of(0..partition_count);
+        let wanted = if share.worker == 0 { (0..partition_count).collect() } else { own.clone() };
+        let ends_heard = Instant::now();
+        let mut starts = start::find(&consumer, &settings, &wanted, partition_count, restored)?;
+        if share.worker == 0 {
+            let backlog: i64 = starts.iter().map(|start| start.backlog.end - start.backlog.start).sum();
+            tracing::info!(
+                "{} has a backlog of {backlog} messages in {partition_count} partitions",
+                settings.url
+            );
+            starts.retain(|start| own.contains(&start.partition));
+        }
+
+        let monitor = Monitor::start(Watch {
+            consumer: consumer.clone(),
+            settings: settings.clone(),
+            share,
+            partition_count,
+            for_event_time: out.uses_event_time(),
+            waker: context.waker(),
+        })?;
+        let mut reading = Self {
+            settings,
+            format,
+            waker: context.waker(),
+            monitor,
+            partitions: Vec::new(),
+            consumer,
+            ends_heard,
+            turn: 0,
+            lag: context.counter("pendingRecords"),
+            committed: None,
+        };
+        reading.add(starts, out)?;
+        Ok(reading)
+    }
+
+    fn add(&mut self, starts: Vec<Start>, out: &mut Reader<T>) -> Result {
+        let offsets: Vec<_> = starts.iter().map(|start| (start.partition, start.backlog.start)).collect();
+        for start in starts {
+            let waker = self.waker.clone();
+            self.partitions.push(PartitionReader::new(
+                start,
+                &self.consumer,
+                &self.settings,
+                &self.format,
+                waker,
+                out,
+            )?);
+        }
+        self.consumer.fetch(offsets).map_err(|error| self.failed(error))
+    }
+
+    pub(super) fn poll(&mut self, out: &mut Reader<T>) -> Result<Poll> {
+        self.take_reports(out)?;
+        let ends_are_fresh = self.ends_heard.elapsed() < ENDS_STAY_FRESH;
+        let slowest = out.next_partition().filter(|_| out.uses_event_time());
+        let first = self.partitions.iter().position(|partition| Some(partition.handle) == slowest);
+        self.turn = self.turn.wrapping_add(1);
+
+        let (mut budget, mut poll) = (Budget::new(out.room()), Poll::Wait);
+        for step in 0..self.partitions.len() {
+            let index = (first.unwrap_or(self.turn) + step) % self.partitions.len();
+            let partition = &mut self.partitions[index];
+            if partition.is_finished {
+                continue;
+            }
+            let is_paused = out.is_paused(partition.handle);
+            let is_empty = !is_paused && partition.read(&self.consumer, &self.settings, &mut budget, out)?;
+            if partition.is_finished {
+                continue;
+            }
+            if partition.lag() > 0 || !ends_are_fresh {
+                out.behind(partition.handle);
+            } else if is_empty {
+                out.caught_up(partition.handle);
+            }
+            // A queue wakes the worker only when it stops being empty.
+            if !is_empty && !is_paused {
+                poll = Poll::Again;
+            }
+        }
+
+        self.lag.set(self.partitions.iter().map(PartitionReader::lag).sum());
+        if self.partitions.iter().all(PartitionReader::is_loaded) {
+            out.loaded();
+        }
+        let is_finished =
+            self.settings.stop_at_end && self.partitions.iter().all(|partition| partition.is_finished);
+        Ok(if is_finished { Poll::Finished } else { poll })
+    }
+
+    fn take_reports(&mut self, out: &mut Reader<T>) -> Result {
+        while let Some(report) = self.monitor.next_report() {
+            match report {
+                Report::Ends { asked, ends } => {
+                    self.ends_heard = asked;
+                    self.partitions.iter_mut().zip(ends).for_each(|(partition, end)| partition.end = end);
+                }
+                Report::Partitions(starts) => {
+                    for start in &starts {
+                        tracing::info!("{} has a new partition, {}", self.settings.url, start.partition);
+                    }
+                    self.add(starts, out)?;
+                }
+                Report::Failed(error) => return Err(self.failed(error)),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn positions(&self) -> Vec<(String, KafkaPosition)> {
+        self.partitions.iter().map(PartitionReader::position).collect()
+    }
+
+    /// Sends the group the positions of a checkpoint.
+    pub(super) fn commit(&mut self, positions: &[(String, KafkaPosition)]) -> Result {
+        /// Unchanged offsets are sent again this often, in case they were lost or would expire.
+        const REPEAT: Duration = Duration::from_secs(10);
+
+        let offset = |(partition, (_, position)): (&PartitionReader<T>, &(_, KafkaPosition))| {
+            (partition.number, position.next)
+        };
+        let offsets: Vec<_> = self.partitions.iter().zip(positions).map(offset).collect();
+        let is_known =
+            self.committed.as_ref().is_some_and(|(sent, when)| *sent == offsets && when.elapsed() < REPEAT);
+        if !offsets.is_empty() && !is_known {
+            self.consumer.commit(offsets.iter().copied()).map_err(|error| self.failed(error))?;
+            self.committed = Some((offsets, Instant::now()));
+        }
+        Ok(())
+    }
+
+    fn failed(&self, error: BrokerError) -> Error {
+        error.at(&self.settings.url)
+    }
+}
