@@ -22,10 +22,7 @@ pub(crate) struct Number {
 
 enum Repr {
     /// `mantissa / 10^scale`, with a scale of at most [`SMALL_DIGITS`].
-    Small {
-        mantissa: i64,
-        scale: u8,
-    },
+    Small { mantissa: i64, scale: u8 },
     /// The same, for any other value that a [`Decimal`] can hold.
     Large { mantissa: i128, scale: u8 },
 }

@@ -5,9 +5,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::RuleIndex;
 use super::dimension::{DimensionId, Reading};
+use super::intervals::Span;
 use super::keys;
 use crate::expr::tree::Expr;
-use super::intervals::Span;
 use crate::expr::{Evaluator, Event, Failure, Type, Value, number_in};
 
 /// What a worker keeps from one event to the next, for its searches of one index.
@@ -131,9 +131,13 @@ impl<'a> Search<'a> {
         read.event = self.scratch.event;
         read.span = Span::NONE;
         read.keys.clear();
-        if let (Expr::Field(slot), reading @ (Reading::Number | Reading::Text)) = self.index.dimensions.term(dimension) {
+        if let (Expr::Field(slot), reading @ (Reading::Number | Reading::Text)) =
+            self.index.dimensions.term(dimension)
+        {
             match (reading, &self.event.field(*slot)) {
-                (Reading::Text, Field::Text(text) | Field::Cell(text)) => return read.keys.push(keys::text(text)),
+                (Reading::Text, Field::Text(text) | Field::Cell(text)) => {
+                    return read.keys.push(keys::text(text));
+                }
                 (Reading::Number, field) if let Some(number) = number_in(field) => {
                     read.span = Span::point(number.rank());
                     return read.keys.push(keys::number(number));

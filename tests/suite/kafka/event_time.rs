@@ -1,0 +1,84 @@
+//! Watermarks and idleness of partitions. An order's id is also its time.
+
+use std::num::NonZeroU64;
+
+use flott::connectors::FromIter;
+use flott::{BroadcastContext, BroadcastProcessFunction, Collector, EventTime, ProcessContext};
+
+use super::*;
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    OnTime(i64),
+    Late(i64),
+}
+use Verdict::{Late, OnTime};
+
+struct Judge;
+
+impl BroadcastProcessFunction<Order, ()> for Judge {
+    type Out = Verdict;
+
+    fn process_element(
+        &mut self,
+        order: Order,
+        context: &ProcessContext,
+        out: &mut Collector<Verdict>,
+    ) -> Result {
+        out.collect(if order.id <= context.current_watermark() { Late(order.id) } else { OnTime(order.id) });
+        Ok(())
+    }
+
+    fn process_broadcast_element(
+        &mut self,
+        (): (),
+        _: &mut BroadcastContext,
+        _: &mut Collector<Verdict>,
+    ) -> Result {
+        Ok(())
+    }
+}
+
+/// A job that lets each order out once event time has reached it, and reads 100 a second.
+fn start_judging(options: &Options, url: String, idle_timeout: Option<Duration>) -> Running<Verdict> {
+    Running::start(options, move |env| {
+        let time = EventTime::new(|order: &Order| order.id, Duration::ZERO).idle_timeout(idle_timeout);
+        let orders = env.source(Kafka::json(&url).with_event_time(time).rate(NonZeroU64::new(100).unwrap()));
+        orders.connect(env.source(FromIter::new([(); 0])).broadcast()).aligned().process(|_| Judge)
+    })
+}
+
+#[test]
+fn an_empty_partition_goes_idle_and_a_worker_without_one_holds_nothing_back() {
+    let topic = Broker::shared().create_topic("idle", 2);
+    topic.produce(0, orders([10, 20]));
+    let mut job = start_judging(&workers(4), topic.url(), Some(Duration::from_millis(100)));
+    assert_eq!(job.next(2), [OnTime(10), OnTime(20)]);
+    topic.produce(1, orders([30]));
+    assert_eq!(job.next(1), [OnTime(30)]);
+}
+
+#[test]
+fn a_partition_with_a_backlog_is_not_idle_however_long_it_waits_for_its_turn() {
+    let topic = Broker::shared().create_topic("busy", 2);
+    topic.produce(0, orders(1000..1050));
+    topic.produce(1, orders(1..50));
+    let mut job = start_judging(&workers(1), topic.url(), Some(Duration::from_millis(1)));
+    assert_eq!(job.next(99), Vec::from_iter((1..50).chain(1000..1050).map(OnTime)));
+}
+
+#[test]
+fn each_partition_keeps_its_own_watermark_through_a_restore() {
+    let (topic, state) = (Broker::shared().create_topic("watermarks", 2), tempdir().unwrap());
+    topic.produce(0, orders([1, 1000]));
+    topic.produce(1, orders([10]));
+    let url = format!("{}?group={}", topic.url(), topic.name());
+    let job = start_judging(&checkpointed(2, state.path()), url.clone(), None);
+    eventually("a checkpoint", || topic.committed_offsets(topic.name()) == [Some(2), Some(1)]);
+    assert_eq!(job.stop().unwrap(), [OnTime(1)]);
+
+    topic.produce(0, orders([50]));
+    topic.produce(1, orders([60]));
+    let verdicts = start_judging(&checkpointed(1, state.path()), format!("{url}&stop=end"), None).finish();
+    assert_eq!(sorted(verdicts.unwrap()), [OnTime(10), OnTime(60), OnTime(1000), Late(50)]);
+}

@@ -1,0 +1,245 @@
+//! What reaches a topic, through crashes and outages.
+
+use flott::connectors::{DeliveryGuarantee, KafkaSink, PendingMessages};
+use flott::{Checkpoint, Context};
+
+use super::*;
+
+/// The transactional id and the marker key of each writer.
+type Writers = Arc<Mutex<Vec<(String, String)>>>;
+
+/// A Kafka sink whose job dies once all its output is in a durable checkpoint, before any is committed.
+struct Doomed {
+    sink: KafkaSink<Order>,
+    held: Vec<Order>,
+    is_last: bool,
+    writers: Writers,
+}
+
+impl Sink<Order> for Doomed {
+    type Pending = PendingMessages;
+
+    fn open(&mut self, context: &Context, recovered: Vec<PendingMessages>) -> Result {
+        self.sink.open(context, recovered)
+    }
+
+    fn write(&mut self, order: Order) -> Result {
+        self.held.push(order);
+        Ok(())
+    }
+
+    fn prepare(&mut self, checkpoint: Checkpoint) -> Result<Option<PendingMessages>> {
+        self.is_last = checkpoint.is_last();
+        if !self.is_last {
+            return self.sink.prepare(checkpoint);
+        }
+        self.held.drain(..).try_for_each(|order| self.sink.write(order))?;
+        let pending = self.sink.prepare(checkpoint)?;
+        let writer = &serde_json::to_value(&pending).unwrap()["writer"];
+        let id = writer["transactional_id"].as_str().unwrap();
+        self.writers
+            .lock()
+            .unwrap()
+            .push((id.to_owned(), format!("{id}/{:016x}", writer["run"].as_u64().unwrap())));
+        Ok(pending)
+    }
+
+    fn commit(&mut self, pending: PendingMessages) -> Result {
+        if self.is_last { Err(Error::function("killed")) } else { self.sink.commit(pending) }
+    }
+}
+
+/// A job that copies 400 orders from four partitions to an output topic, once for each of its sinks.
+struct Copier {
+    input: Topic<'static>,
+    output: Topic<'static>,
+    markers: Topic<'static>,
+    sinks: usize,
+}
+
+impl Copier {
+    fn new(name: &str, sinks: usize) -> Self {
+        let broker = Broker::shared();
+        let (input, output) = (broker.create_topic(name, 4), broker.create_topic(name, 2));
+        (0..4).for_each(|part| input.produce(part as i32, orders(part * 100..(part + 1) * 100)));
+        let markers = broker.topic(&format!("{}-commits", output.name()));
+        Self { input, output, markers, sinks }
+    }
+
+    fn start<S: Sink<Order>>(
+        &self,
+        options: &Options,
+        query: &str,
+        wrap: impl Fn(KafkaSink<Order>) -> S + Send + Sync + 'static,
+    ) -> Running<()> {
+        let from = format!("{}?{query}", self.input.url());
+        let to = format!("{}?marker-topic={}", self.output.url(), self.markers.name());
+        let sinks = self.sinks;
+        Running::start(options, move |env| {
+            let orders = env.source(Kafka::json::<Order>(&from));
+            (0..sinks).for_each(|_| _ = orders.clone().sink(wrap(Kafka::json_sink(&to))));
+            orders.map(drop)
+        })
+    }
+
+    fn finish(&self, options: &Options) {
+        self.start(options, "stop=end", |sink| sink).finish().unwrap();
+    }
+
+    fn crash_before_commit(&self, options: &Options) -> Vec<(String, String)> {
+        let writers = Writers::default();
+        let noted = writers.clone();
+        let doom = move |sink| Doomed { sink, held: Vec::new(), is_last: false, writers: noted.clone() };
+        assert_fails(self.start(options, "stop=end", doom).finish(), &["killed"]);
+        assert_eq!(self.output.values(), [""; 0]);
+        writers.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    fn assert_output(&self, expected: Range<i64>) {
+        assert_holds(&self.output, expected.flat_map(|id| vec![id; self.sinks]).collect());
+    }
+}
+
+#[test]
+fn a_finished_job_adds_only_what_is_new() {
+    let (copy, state) = (Copier::new("finished", 1), tempdir().unwrap());
+    copy.finish(&checkpointed(2, state.path()));
+    copy.finish(&checkpointed(3, state.path()));
+    copy.assert_output(0..400);
+    copy.input.produce(3, orders(400..410));
+    copy.finish(&checkpointed(1, state.path()));
+    copy.assert_output(0..410);
+}
+
+#[test]
+fn scaling_down_after_a_crash_settles_every_writers_open_transaction() {
+    let (copy, state) = (Copier::new("rescale", 1), tempdir().unwrap());
+    let writers = copy.crash_before_commit(&checkpointed(4, state.path()));
+    assert_eq!(writers.len(), 4);
+
+    // Two writers had got as far as some output, and two as far as their markers.
+    for (index, (id, marker_key)) in writers.iter().enumerate() {
+        let producer =
+            if index < 2 { copy.output.producer(Some(id)) } else { copy.markers.producer(Some(id)) };
+        match index {
+            0 | 1 => producer.send(index as i32, None, Some(r#"{"id":0}"#)),
+            _ => producer.send(0, Some(marker_key), Some("1000")),
+        }
+        producer.flush();
+    }
+    copy.finish(&checkpointed(2, state.path()));
+    copy.assert_output(0..400);
+}
+
+#[test]
+fn two_sinks_on_one_topic_recover_apart() {
+    let (copy, state) = (Copier::new("twins", 2), tempdir().unwrap());
+    // Each sink's open transaction hides the other's markers.
+    for (id, marker_key) in copy.crash_before_commit(&checkpointed(2, state.path())) {
+        let producer = copy.markers.producer(Some(&id));
+        producer.send(0, Some(&marker_key), Some("1000"));
+        producer.flush();
+    }
+    copy.finish(&checkpointed(1, state.path()));
+    copy.assert_output(0..400);
+}
+
+#[test]
+fn a_savepoints_own_output_is_written_once_and_what_follows_it_by_each_job() {
+    let (copy, state) = (Copier::new("savepoint", 1), tempdir().unwrap());
+    copy.crash_before_commit(&checkpointed(2, state.path()));
+    copy.input.produce(0, orders(400..401));
+    for restores in 1..=2 {
+        let new_state = tempdir().unwrap();
+        let mut options = checkpointed(2, new_state.path());
+        options.from_savepoint = Some(state.path().display().to_string());
+        copy.finish(&options);
+        assert_holds(&copy.output, ids((0..400).chain(vec![400; restores])));
+    }
+}
+
+#[test]
+fn pending_output_is_committed_after_a_change_to_at_least_once() {
+    let (copy, state) = (Copier::new("weakened", 1), tempdir().unwrap());
+    copy.crash_before_commit(&checkpointed(2, state.path()));
+    let weaken = |sink: KafkaSink<Order>| sink.guarantee(DeliveryGuarantee::AtLeastOnce);
+    copy.start(&checkpointed(2, state.path()), "stop=end", weaken).finish().unwrap();
+    copy.assert_output(0..400);
+}
+
+#[test]
+fn a_fenced_writer_finds_out_what_it_has_committed_and_goes_on() {
+    let (copy, state) = (Copier::new("fenced", 1), tempdir().unwrap());
+    let job = copy.start(&checkpointed(1, state.path()), "", |sink| sink);
+    copy.assert_output(0..400);
+    let marker_key = copy.markers.messages().remove(0).key.unwrap();
+    drop(copy.output.producer(Some(marker_key.rsplit_once('/').unwrap().0)));
+    copy.input.produce(0, orders(400..410));
+    copy.output.await_values(410);
+    job.stop().unwrap();
+    copy.assert_output(0..410);
+}
+
+#[test]
+fn without_checkpoints_records_are_sent_at_once() {
+    let copy = Copier::new("prompt", 1);
+    let job = copy.start(&workers(2), "", |sink| sink);
+    copy.assert_output(0..400);
+    job.stop().unwrap();
+    copy.assert_output(0..400);
+}
+
+#[test]
+fn keys_go_to_the_partitions_that_java_picks() {
+    // From the Java client's `BuiltInPartitioner.partitionForKey(key, 7)`.
+    let expected = [("", 2), ("17850", 4), ("Zoë", 1), ("alice", 1), ("bob", 5)];
+    let (broker, state) = (Broker::shared(), tempdir().unwrap());
+    let input = broker.create_topic("keys", 1);
+    input.produce(0, orders(0..6));
+    for options in [workers(1), checkpointed(1, state.path())] {
+        let output = broker.create_topic("keyed", 7);
+        let (from, to) = (input.url(), output.url());
+        let key = move |order: &Order| expected.get(order.id as usize).map(|key| key.0);
+        run(&options, move |env| {
+            tee(env.source(Kafka::json(&from).stop_at_end()), Kafka::json_sink(&to).key(key))
+        })
+        .unwrap();
+
+        output.await_values(6);
+        let mut found: Vec<_> = output
+            .messages()
+            .into_iter()
+            .filter_map(|message| Some((message.key?, message.partition)))
+            .collect();
+        found.sort();
+        assert_eq!(found, expected.map(|(key, partition)| (key.to_owned(), partition)));
+    }
+}
+
+#[test]
+fn an_oversized_message_fails_the_job_before_it_gets_into_a_checkpoint() {
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Note {
+        text: String,
+    }
+
+    let (broker, state) = (Broker::shared(), tempdir().unwrap());
+    let [input, output] = ["long-in", "long-out"].map(|name| broker.create_topic(name, 1));
+    input.produce(0, [format!(r#"{{"text":"{}"}}"#, "a".repeat(2000))]);
+    let copy = |options: &Options, limit| {
+        let (from, to) = (input.url(), format!("{}?message.max.bytes={limit}", output.url()));
+        run(options, move |env| {
+            let notes = env.source(Kafka::json::<Note>(&from).stop_at_end());
+            notes.clone().sink(Kafka::json_sink(&to));
+            notes.map(drop)
+        })
+    };
+    for options in [workers(1), checkpointed(1, state.path())] {
+        assert!(
+            assert_fails(copy(&options, 2000), &["2011 bytes is too large", "message.max.bytes"]).is_fatal()
+        );
+    }
+    copy(&checkpointed(1, state.path()), 3000).unwrap();
+    assert_eq!(output.await_values(1).len(), 1);
+}
