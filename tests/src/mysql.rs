@@ -94,7 +94,7 @@ impl Server {
             Flavor::MariaDb => (
                 PathBuf::from("/usr/sbin/mariadbd"),
                 cache().join("mariadb/data"),
-                "--log-bin=binlog --binlog-format=ROW --innodb-log-file-size=16M --character-set-server=utf8mb4",
+                "--log-bin=binlog --binlog-format=ROW --innodb-log-file-size=16M",
             ),
         };
         assert!(
@@ -107,6 +107,7 @@ impl Server {
             .args(["-c", KEEPER, "sh"])
             .arg(program)
             .args(["--no-defaults", "--bind-address=127.0.0.1", "--default-time-zone=+08:00"])
+            .args(["--character-set-server=utf8mb4", "--collation-server=utf8mb4_general_ci"])
             .args(["--skip-innodb-doublewrite", "--socket=socket", &format!("--port={port}")])
             .args([format!("--datadir={}/data", folder.display()), format!("--tmpdir={}", folder.display())])
             .args(rustix::process::geteuid().is_root().then_some("--user=root"))

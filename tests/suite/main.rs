@@ -2,3 +2,5 @@
 
 mod kafka;
 mod streams;
+
+mod mysql;

@@ -10,3 +10,9 @@ pub use kafka::{
     StartOffset,
 };
 pub use memory::{Collect, FromIter};
+
+#[cfg(feature = "mysql")]
+mod mysql;
+
+#[cfg(feature = "mysql")]
+pub use mysql::{MySqlCdc, MySqlPosition};

@@ -1,0 +1,136 @@
+//! Row events: the rows that a statement wrote, changed or deleted.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use mysql_async::Value;
+use mysql_async::binlog::events::TableMapEvent;
+
+use super::bytes::Bytes;
+use super::cell::Storage;
+use crate::Change;
+use crate::connectors::mysql::error::Gap;
+use crate::connectors::mysql::schema::Schema;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Write,
+    Update,
+    Delete,
+    /// An update that describes a JSON document by how it changed.
+    Patch,
+}
+
+/// A row event whose rows are not yet decoded.
+pub(super) struct RowsEvent<'a> {
+    pub table_id: u64,
+    action: Action,
+    has_extra_data: bool,
+    is_compressed: bool,
+    body: Bytes<'a>,
+}
+
+impl<'a> RowsEvent<'a> {
+    /// `None` if events of this type hold no rows.
+    pub(super) fn new(event_type: u8, data: &'a [u8]) -> Result<Option<Self>, Gap> {
+        // Each version has three consecutive types. Those from 166 on are MariaDB's `log_bin_compress`.
+        let action =
+            |write: u8| [Action::Write, Action::Update, Action::Delete][usize::from(event_type - write)];
+        let (action, has_extra_data, is_compressed) = match event_type {
+            23..=25 => (action(23), false, false),
+            30..=32 => (action(30), true, false),
+            39 => (Action::Patch, true, false),
+            166..=168 => (action(166), false, true),
+            169..=171 => (action(169), true, true),
+            _ => return Ok(None),
+        };
+        let mut body = Bytes(data);
+        let table_id = body.little_endian(6)?;
+        let _flags = body.take(2)?;
+        Ok(Some(Self { table_id, action, has_extra_data, is_compressed, body }))
+    }
+
+    pub(super) fn decode(self, layout: &Layout, schema: &Schema) -> Result<Vec<Change<String>>, Gap> {
+        let Self { action, mut body, .. } = self;
+        if self.has_extra_data {
+            let length = body.size(2)?;
+            body.take(length.saturating_sub(2))?;
+        }
+        let count = body.packed_size()?;
+        if count != layout.0.len() {
+            return Err(Gap::Malformed);
+        }
+        let first = body.take(count.div_ceil(8))?;
+        let second = if action == Action::Update { body.take(first.len())? } else { first };
+        let is_complete = |present| schema.columns.iter().all(|column| bit(present, column.index));
+        if action == Action::Patch || !is_complete(first) || !is_complete(second) {
+            return Err(Gap::PartialRow);
+        }
+
+        let rows = if self.is_compressed { Cow::Owned(inflate(body)?) } else { Cow::Borrowed(body.0) };
+        let mut rows = Bytes(&rows);
+        let mut changes = Vec::new();
+        while !rows.0.is_empty() {
+            let row = layout.read(&mut rows, first, schema)?;
+            match action {
+                Action::Write => changes.push(Change::Upsert(row)),
+                Action::Delete => changes.push(Change::Delete(row)),
+                Action::Update | Action::Patch => {
+                    let after = layout.read(&mut rows, second, schema)?;
+                    // They are equal if only columns changed that are not read.
+                    if after != row {
+                        changes.push(Change::Update { before: row, after });
+                    }
+                }
+            }
+        }
+        Ok(changes)
+    }
+}
+
+/// How each of the table's columns is stored, hidden and unselected ones included.
+pub(super) struct Layout(Vec<Storage>);
+
+impl Layout {
+    pub(super) fn new(map: &TableMapEvent, schema: &Schema) -> Result<Self, Gap> {
+        let count = map.columns_count() as usize;
+        if schema.columns.iter().any(|column| column.index >= count) {
+            return Err(Gap::Columns);
+        }
+        let storage =
+            |index| Storage::new(map.get_column_type(index).ok()??, map.get_column_metadata(index)?);
+        let columns = (0..count)
+            .map(|index| storage(index).ok_or_else(|| Gap::Opaque(format!("number {}", index + 1))));
+        columns.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Reads one row as JSON: a bit for each `present` column that says if it is null, and then the others.
+    fn read(&self, rows: &mut Bytes, present: &[u8], schema: &Schema) -> Result<String, Gap> {
+        let stored = self.0.iter().enumerate().filter(|&(index, _)| bit(present, index));
+        let nulls = rows.take(stored.clone().count().div_ceil(8))?;
+        let mut wanted = schema.columns.iter().peekable();
+        let mut values = Vec::with_capacity(schema.columns.len());
+        for (place, (index, storage)) in stored.enumerate() {
+            let cell = if bit(nulls, place) { None } else { Some(storage.cut(rows)?) };
+            if let Some(column) = wanted.next_if(|column| column.index == index) {
+                values.push(cell.map_or(Ok(Value::NULL), |cell| storage.decode(column, cell))?);
+            }
+        }
+        Ok(schema.render(&values))
+    }
+}
+
+fn bit(bits: &[u8], index: usize) -> bool {
+    bits.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1)
+}
+
+/// Undoes MariaDB's compression: the size of a length, that length, and a zlib stream.
+pub(super) fn inflate(mut data: Bytes) -> Result<Vec<u8>, Gap> {
+    let length_size = data.byte()? & 7;
+    let length = data.big_endian(length_size.into())?;
+    let mut inflated = Vec::new();
+    match flate2::bufread::ZlibDecoder::new(data.0).take(length).read_to_end(&mut inflated) {
+        Ok(read) if read as u64 == length => Ok(inflated),
+        _ => Err(Gap::Malformed),
+    }
+}

@@ -1,0 +1,261 @@
+//! The thread that talks to the server: it takes snapshots, follows the binlog and reconnects.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flott_runtime::Error;
+use futures_util::{Stream, StreamExt, stream};
+use mysql_async::Opts;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::binlog::Binlog;
+use super::error::{Fault, Gap, Outage};
+use super::outbox::{BEGINNING, Outbox};
+use super::schema::{self, Schema};
+use super::server::{Mark, Server};
+use super::settings::Settings;
+use super::snapshot::{self, Continuation};
+
+/// How often the server's clock is read when events wait for the table's time.
+const CLOCK_INTERVAL: Duration = Duration::from_millis(25);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How often a lasting outage is logged.
+const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(super) struct TableReader {
+    settings: Arc<Settings>,
+    options: Opts,
+    outbox: Outbox,
+    uses_event_time: bool,
+    /// Until the server has been reached once, by this run or an earlier one, its address may be wrong.
+    give_up_at: Option<Instant>,
+    /// When the present outage began, and when it was last logged.
+    outage: Option<(Instant, Instant)>,
+    /// The wait before the next attempt, which grows while attempts fail.
+    pause: Duration,
+    next_resync: Option<Instant>,
+}
+
+impl TableReader {
+    pub(super) fn new(settings: Settings, options: Opts, outbox: Outbox, uses_event_time: bool) -> Self {
+        let now = Instant::now();
+        Self {
+            give_up_at: (outbox.position().time == BEGINNING).then(|| now + settings.timeout),
+            outage: None,
+            pause: Duration::ZERO,
+            next_resync: settings.resync.map(|interval| now + interval),
+            settings: Arc::new(settings),
+            options,
+            outbox,
+            uses_event_time,
+        }
+    }
+
+    /// Reads until the job ends or cannot go on.
+    pub(super) fn run(mut self) {
+        loop {
+            // The client drains a dropped connection in the background, for ever if the server is frozen.
+            // Each attempt has its own runtime, whose end closes all of its sockets.
+            let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+                Ok(runtime) => runtime,
+                Err(cause) => return self.outbox.fail(Error::io("start the MySQL reader", cause)),
+            };
+            let closed = self.outbox.closed();
+            let goes_on = runtime.block_on(async {
+                tokio::select! {
+                    outcome = self.attempt() => outcome.is_ok(),
+                    () = closed => false,
+                }
+            });
+            runtime.shutdown_background();
+            if !goes_on {
+                return;
+            }
+        }
+    }
+
+    /// Reads until something goes wrong, and succeeds if it is worth another attempt.
+    async fn attempt(&mut self) -> Result<(), Fault> {
+        sleep(self.pause).await;
+        self.pause = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let Err(fault) = match self.settings.poll {
+            Some(interval) => self.poll(interval).await,
+            None => self.replicate().await,
+        };
+        let error = match fault {
+            Fault::Gap(gap) => {
+                self.report(&gap);
+                self.outbox.forget_bookmark();
+                return self.outbox.send().await;
+            }
+            Fault::Outage(outage @ Outage::NoTable(_)) if !self.outbox.is_loaded() => {
+                Error::input(&self.settings, outage)
+            }
+            Fault::Outage(outage) if self.give_up_at.is_some_and(|at| at <= Instant::now()) => {
+                Error::external(&self.settings, outage)
+            }
+            Fault::Outage(outage) => {
+                self.report_outage(&outage);
+                return self.outbox.send().await;
+            }
+            Fault::Refusal(refusal) => Error::input(&self.settings, refusal),
+            Fault::JobEnded => return Err(fault),
+        };
+        self.outbox.deliver(Err(error)).await?;
+        Err(Fault::JobEnded)
+    }
+
+    async fn connect(&self) -> Result<Server, Fault> {
+        Server::connect(&self.settings, &self.options).await
+    }
+
+    /// Takes a snapshot every `interval`, and emits those that differ from the one before.
+    async fn poll(&mut self, interval: Duration) -> Result<Infallible, Fault> {
+        let mut known = None;
+        loop {
+            let mut server = self.connect().await?;
+            let next = Instant::now() + interval;
+            let (time, hash) = snapshot::take_if_changed(&mut server, known, &mut self.outbox).await?;
+            known = Some(hash);
+            self.report_success();
+            if self.uses_event_time {
+                // Nothing changes before the next snapshot, so events need not wait for it.
+                self.outbox.catch_up(time + interval.as_millis() as i64);
+                self.outbox.send().await?;
+            }
+            server.close().await;
+            sleep_until(next).await;
+        }
+    }
+
+    /// Follows the binlog from the bookmark, or from a new snapshot if there is none.
+    async fn replicate(&mut self) -> Result<Infallible, Fault> {
+        let mut server = self.connect().await?;
+        server.check_binlog().await?;
+        let connection = self.connect().await?;
+        let was_loaded = self.outbox.is_loaded();
+        let mut binlog = match &self.outbox.position().bookmark {
+            Some(bookmark) => Binlog::resume(connection, Schema::read(&mut server).await?, bookmark).await?,
+            None => self.snapshot(&mut server, Continuation::New(connection)).await?,
+        };
+        if !was_loaded {
+            self.warn_of_unlogged_changes(&mut server).await?;
+        }
+        loop {
+            match self.follow(&mut binlog, server).await {
+                // A new reader would know none of the transactions that are prepared now, and meet the
+                // same gap again for as long as the server runs XA transactions.
+                Err(Fault::Gap(gap @ Gap::EarlierXa)) => self.report(&gap),
+                Err(fault) => return Err(fault),
+            }
+            self.outbox.forget_bookmark();
+            server = self.connect().await?;
+            binlog = self.snapshot(&mut server, Continuation::Kept(Box::new(binlog))).await?;
+        }
+    }
+
+    async fn snapshot(&mut self, server: &mut Server, continuation: Continuation) -> Result<Binlog, Fault> {
+        let binlog = snapshot::take(server, continuation, &mut self.outbox).await?;
+        self.next_resync = self.settings.resync.map(|interval| Instant::now() + interval);
+        Ok(binlog)
+    }
+
+    /// Passes transactions on as they come, and the server's time whenever the binlog has reached it.
+    async fn follow(&mut self, binlog: &mut Binlog, server: Server) -> Result<Infallible, Fault> {
+        let mut marks = pin!(marks(server, self.uses_event_time));
+        let mut awaited: Option<Mark> = None;
+        // A resync waits for the changes before it, so that they keep their own times.
+        let mut resync_after = None;
+        loop {
+            tokio::select! {
+                commit = binlog.next() => match commit? {
+                    Some(commit) => self.outbox.commit(commit.time, commit.changes?, binlog.bookmark()).await?,
+                    None => self.outbox.move_to(binlog.bookmark()),
+                },
+                Some(mark) = marks.next(), if awaited.is_none() => awaited = Some(mark?),
+                () = self.outbox.ready() => self.outbox.send().await?,
+                () = until(self.next_resync), if resync_after.is_none() => {
+                    let mut server = self.connect().await?;
+                    resync_after = Some(server.mark().await?.place);
+                    server.close().await;
+                }
+            }
+            if let Some(mark) = awaited.take_if(|mark| binlog.has_passed(mark.place)) {
+                self.outbox.catch_up(mark.time);
+                self.report_success();
+            }
+            if resync_after.is_some_and(|place| binlog.has_passed(place)) {
+                return Err(Gap::Resync.into());
+            }
+        }
+    }
+
+    async fn warn_of_unlogged_changes(&self, server: &mut Server) -> Result<(), Fault> {
+        if self.settings.resync.is_none() && schema::has_cascade(server).await? {
+            tracing::warn!(
+                "{}: a foreign key with CASCADE or SET NULL changes this table's rows, and the binlog does \
+                 not show that; add ?resync=1h to the URL to pick such changes up",
+                self.settings
+            );
+        }
+        if server.is_silent_replica() {
+            tracing::warn!(
+                "{}: the server is read-only and does not log what it replicates, so no change will arrive; \
+                 start it with --log-slave-updates, or add ?poll=10s to the URL",
+                self.settings
+            );
+        }
+        Ok(())
+    }
+
+    fn report(&self, gap: &Gap) {
+        match gap {
+            Gap::Resync | Gap::Statement(_) | Gap::Columns | Gap::LargeTransaction | Gap::EarlierXa => {
+                tracing::info!("{}: taking a new snapshot, because {gap}", self.settings);
+            }
+            _ => tracing::warn!("{}: taking a new snapshot, because {gap}", self.settings),
+        }
+    }
+
+    fn report_outage(&mut self, outage: &Outage) {
+        let now = Instant::now();
+        if self.outage.is_none_or(|(_, logged)| now - logged >= REMINDER_INTERVAL) {
+            let meanwhile =
+                if self.outbox.is_loaded() { ", and keeping the last rows meanwhile" } else { "" };
+            tracing::warn!("{} is down: {outage}. Trying again{meanwhile}", self.settings);
+            self.outage = Some((self.outage.map_or(now, |(began, _)| began), now));
+        }
+    }
+
+    fn report_success(&mut self) {
+        (self.give_up_at, self.pause) = (None, SHORTEST_PAUSE);
+        if let Some((began, _)) = self.outage.take() {
+            tracing::info!("{} is back after {:.1?}", self.settings, began.elapsed());
+        }
+    }
+}
+
+/// Readings of the server's clock: one at once, and more only if `repeat`.
+fn marks(server: Server, repeat: bool) -> impl Stream<Item = Result<Mark, Fault>> {
+    stream::unfold((server, true), move |(mut server, is_first)| async move {
+        if !is_first {
+            if !repeat {
+                server.close().await;
+                return None;
+            }
+            sleep(CLOCK_INTERVAL).await;
+        }
+        Some((server.mark().await, (server, false)))
+    })
+    .fuse()
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
+}

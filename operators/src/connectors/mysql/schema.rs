@@ -1,0 +1,270 @@
+//! The table's columns. The binlog knows them only by position, so their names and types come from here.
+
+use std::hash::Hasher;
+
+use encoding_rs::Encoding;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Row, Value};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::error::{Fault, Outage, Refusal, code};
+use super::server::{Server, cell, within};
+use super::settings::quote;
+use super::value;
+
+const COLUMNS: &str = "SELECT ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME \
+    FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION";
+const TABLE_TYPE: &str =
+    "SELECT TABLE_TYPE FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?";
+
+/// The columns that the source reads, in the table's order.
+#[derive(Debug)]
+pub(super) struct Schema {
+    pub columns: Vec<Column>,
+    /// Differs if the same binlog row would be read differently. It is saved in checkpoints.
+    pub fingerprint: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Column {
+    pub name: String,
+    /// Its place among all the columns of the table, from 0.
+    pub index: usize,
+    pub kind: Kind,
+    /// The name as a JSON string, and a colon.
+    label: String,
+}
+
+/// A column's type, as far as it matters for its JSON form.
+#[derive(Debug, PartialEq)]
+pub(super) enum Kind {
+    Integer {
+        unsigned: bool,
+    },
+    Float,
+    Decimal,
+    Bit,
+    Date,
+    Time {
+        digits: usize,
+    },
+    DateTime {
+        digits: usize,
+    },
+    Timestamp {
+        digits: usize,
+    },
+    Text(&'static Encoding),
+    /// Text in a character set that only the server can convert.
+    RareText,
+    Enum(Vec<String>),
+    Set(Vec<String>),
+    Json,
+    Bytes,
+    /// Bytes of one length, whose trailing zeros the binlog leaves out.
+    FixedBytes(usize),
+    Uuid,
+    Inet4,
+    Inet6,
+}
+
+impl Schema {
+    /// Reads the columns. Inside a transaction they then cannot change until it ends.
+    pub(super) async fn read(server: &mut Server) -> Result<Self, Fault> {
+        let settings = server.settings.clone();
+        let locked = server.run(&format!("SELECT 1 FROM {} LIMIT 0", settings.quoted_table())).await;
+        locked.map_err(|fault| explain_select(fault, server))?;
+
+        let mut hasher = Xxh3::new();
+        hasher.write(settings.quoted_table().as_bytes());
+        let mut columns = Vec::new();
+        let described = server.about_table::<(usize, String, String, Option<String>)>(COLUMNS).await?;
+        for (position, name, declared, charset) in described {
+            let charset = charset.unwrap_or_default();
+            hasher.write(format!("\0{position} {name} {declared} {charset}").as_bytes());
+            columns.push(Column::new(name, position.saturating_sub(1), Kind::new(&declared, &charset)));
+        }
+        if columns.is_empty() {
+            return Err(Outage::NoTable(settings.quoted_table()).into());
+        }
+        let columns = select(columns, &settings.columns)?;
+        columns.iter().for_each(|column| hasher.write(column.label.as_bytes()));
+        Ok(Self { columns, fingerprint: hasher.finish() })
+    }
+
+    /// Refuses a table whose changes the binlog would not describe.
+    pub(super) async fn check_logged(&self, server: &mut Server) -> Result<(), Fault> {
+        let table_type = server.about_table::<String>(TABLE_TYPE).await?.pop();
+        if let Some(table_type) = table_type.filter(|table_type| table_type != "BASE TABLE") {
+            return Err(Refusal::TableType(table_type).into());
+        }
+        if self.columns.iter().any(|column| column.kind == Kind::Json) {
+            server.require("binlog_row_value_options", "")?;
+        }
+        Ok(())
+    }
+
+    /// The query for every row of `table`.
+    pub(super) fn query(&self, table: &str) -> String {
+        let selected = self.columns.iter().map(|column| match (&column.kind, quote(&column.name)) {
+            (Kind::RareText | Kind::Enum(_) | Kind::Set(_), name) => format!("CONVERT({name} USING utf8mb4)"),
+            (Kind::Uuid | Kind::Inet6, name) => format!("CAST({name} AS BINARY(16))"),
+            (Kind::Inet4, name) => format!("CAST({name} AS BINARY(4))"),
+            (_, name) => name,
+        });
+        format!("SELECT {} FROM {table}", selected.collect::<Vec<_>>().join(", "))
+    }
+
+    /// A row as a JSON object, from one value for each column.
+    pub(super) fn render(&self, values: &[Value]) -> String {
+        let text_length = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
+        let mut json = String::with_capacity(values.iter().map(|value| text_length(value) + 24).sum());
+        for (column, value) in self.columns.iter().zip(values) {
+            json.push(if json.is_empty() { '{' } else { ',' });
+            json.push_str(&column.label);
+            value::render(&column.kind, value, &mut json);
+        }
+        json.push('}');
+        json
+    }
+}
+
+/// Whether a foreign key lets another table change this one's rows, which the binlog does not show.
+pub(super) async fn has_cascade(server: &mut Server) -> Result<bool, Fault> {
+    // MariaDB hides `REFERENTIAL_CONSTRAINTS` from an account that may only select.
+    let show = format!("SHOW CREATE TABLE {}", server.settings.quoted_table());
+    let row: Option<Row> = match within(server.settings.timeout, server.connection.query_first(show)).await {
+        Err(fault) if matches!(fault.sent_by_server(), Some((code::TABLE_DENIED, _))) => None,
+        answer => answer?,
+    };
+    let definition = row.and_then(|row| cell::<Vec<u8>>(&row, 1)).unwrap_or_default();
+    Ok(String::from_utf8_lossy(&definition).lines().any(|line| {
+        line.contains(" FOREIGN KEY ") && (line.contains(" CASCADE") || line.contains(" SET NULL"))
+    }))
+}
+
+/// Turns the failure of a query on the table into what is missing.
+pub(super) fn explain_select(fault: Fault, server: &Server) -> Fault {
+    let table = server.settings.quoted_table();
+    match fault.sent_by_server() {
+        Some((code::NO_TABLE | code::NO_DATABASE, _)) => Outage::NoTable(table).into(),
+        Some((code::TABLE_DENIED | code::COLUMN_DENIED | code::DATABASE_DENIED, message)) => {
+            Refusal::Select { message: message.to_owned(), table, account: server.account.clone() }.into()
+        }
+        _ => fault,
+    }
+}
+
+/// Keeps the `wanted` columns, under the names by which they were asked for.
+fn select(columns: Vec<Column>, wanted: &[String]) -> Result<Vec<Column>, Refusal> {
+    if wanted.is_empty() {
+        return Ok(columns);
+    }
+    let is = |column: &Column, name: &str| column.name.to_lowercase() == name.to_lowercase();
+    if let Some(name) = wanted.iter().find(|name| !columns.iter().any(|column| is(column, name))) {
+        let known = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(Refusal::NoColumn { name: name.clone(), known });
+    }
+    let renamed = columns.into_iter().filter_map(|column| {
+        let name = wanted.iter().find(|name| is(&column, name))?;
+        Some(Column::new(name.clone(), column.index, column.kind))
+    });
+    Ok(renamed.collect())
+}
+
+impl Column {
+    pub(super) fn new(name: String, index: usize, kind: Kind) -> Self {
+        let mut label = String::new();
+        value::push_string(&name, &mut label);
+        label.push(':');
+        Self { name, index, kind, label }
+    }
+}
+
+impl Kind {
+    /// From a type as it is declared, such as `int(10) unsigned` or `enum('a','b')`.
+    fn new(declared: &str, charset: &str) -> Self {
+        let (name, rest) = declared.split_once(['(', ' ']).unwrap_or((declared, ""));
+        let size = rest.split(')').next().and_then(|size| size.parse().ok()).unwrap_or(0);
+        match name {
+            "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" => {
+                Self::Integer { unsigned: rest.contains("unsigned") }
+            }
+            "float" | "double" => Self::Float,
+            "decimal" => Self::Decimal,
+            "bit" => Self::Bit,
+            "date" => Self::Date,
+            "time" => Self::Time { digits: size },
+            "datetime" => Self::DateTime { digits: size },
+            "timestamp" => Self::Timestamp { digits: size },
+            "enum" => Self::Enum(labels(rest)),
+            "set" => Self::Set(labels(rest)),
+            "json" => Self::Json,
+            "binary" => Self::FixedBytes(size),
+            "uuid" => Self::Uuid,
+            "inet4" => Self::Inet4,
+            "inet6" => Self::Inet6,
+            _ if matches!(charset, "" | "binary") => Self::Bytes,
+            _ => encoding(charset).map_or(Self::RareText, Self::Text),
+        }
+    }
+}
+
+fn encoding(charset: &str) -> Option<&'static Encoding> {
+    Some(match charset {
+        "utf8mb4" | "utf8mb3" | "utf8" | "ascii" => encoding_rs::UTF_8,
+        "utf16" | "ucs2" => encoding_rs::UTF_16BE,
+        "utf16le" => encoding_rs::UTF_16LE,
+        "latin1" => encoding_rs::WINDOWS_1252,
+        "latin2" => encoding_rs::ISO_8859_2,
+        "cp1250" => encoding_rs::WINDOWS_1250,
+        "cp1251" => encoding_rs::WINDOWS_1251,
+        "cp1256" => encoding_rs::WINDOWS_1256,
+        "cp1257" => encoding_rs::WINDOWS_1257,
+        "koi8r" => encoding_rs::KOI8_R,
+        "gbk" | "gb2312" | "gb18030" => encoding_rs::GB18030,
+        "big5" => encoding_rs::BIG5,
+        "sjis" | "cp932" => encoding_rs::SHIFT_JIS,
+        "ujis" | "eucjpms" => encoding_rs::EUC_JP,
+        "euckr" => encoding_rs::EUC_KR,
+        _ => return None,
+    })
+}
+
+/// The strings of a list such as `'a','it''s')`.
+fn labels(list: &str) -> Vec<String> {
+    let mut labels = Vec::new();
+    let mut characters = list.chars().peekable();
+    while characters.any(|character| character == '\'') {
+        let mut label = String::new();
+        while let Some(character) = characters.next() {
+            label.push(match character {
+                '\'' if characters.next_if_eq(&'\'').is_none() => break,
+                '\\' => match characters.next() {
+                    Some('0') => '\0',
+                    Some('n') => '\n',
+                    Some('r') => '\r',
+                    other => other.unwrap_or('\\'),
+                },
+                other => other,
+            });
+        }
+        labels.push(label);
+    }
+    labels
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn declared_types_are_understood() {
+        assert_eq!(Kind::new("int(10) unsigned zerofill", ""), Kind::Integer { unsigned: true });
+        assert_eq!(Kind::new("bigint unsigned", ""), Kind::Integer { unsigned: true });
+        assert_eq!(Kind::new("timestamp(3)", ""), Kind::Timestamp { digits: 3 });
+        assert_eq!(Kind::new("varchar(9)", "dec8"), Kind::RareText);
+        let labels = ["it's", "a,b)", "", "c\\d\n"].map(String::from).to_vec();
+        assert_eq!(Kind::new(r"enum('it''s','a,b)','','c\\d\n')", "utf8mb4"), Kind::Enum(labels));
+    }
+}

@@ -1,0 +1,154 @@
+//! The source outlasts its server's failures, and resumes from a checkpoint.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
+
+use flott_tests::mysql::{Flavor, Server};
+
+use super::follower::{follow, summary};
+use super::time::now;
+use super::{FLAVORS, shop};
+
+#[test]
+fn a_restarted_killed_or_frozen_server_is_waited_for() {
+    type Step = fn(&Server);
+    let outages: [(Step, Step); 3] =
+        [(Server::stop, Server::resume), (Server::kill, Server::resume), (Server::freeze, Server::thaw)];
+    for flavor in FLAVORS {
+        let server = Server::start(flavor);
+        let shop = shop(&server);
+        let url = shop.url("rules?timeout=2s");
+        // A second job hears nothing but the binlog's heartbeats.
+        shop.execute("INSERT INTO other SELECT * FROM rules");
+        let (job, unaligned) =
+            (follow(&url).aligned().start(), follow(&url.replace("/rules", "/other")).start());
+        for (round, (fail, recover)) in outages.into_iter().enumerate() {
+            let [downs, backs, unaligned_downs] =
+                [(&job, "is down"), (&job, "is back"), (&unaligned, "is down")]
+                    .map(|(job, text)| job.log().matches(text).count());
+            fail(&server);
+            let failed_at = now();
+            job.wait_until("a warning", |_| job.log().matches("is down").count() > downs);
+            unaligned
+                .wait_until("a warning", |_| unaligned.log().matches("is down").count() > unaligned_downs);
+            assert!(job.seen().watermark <= failed_at);
+
+            recover(&server);
+            shop.execute(&format!(
+                "UPDATE rules SET v = {round} WHERE id = 1; UPDATE other SET v = {round} WHERE id = 1"
+            ));
+            job.expect(&format!("1={round} 2=b"));
+            job.wait_until("good news", |_| job.log().matches("is back").count() > backs);
+            unaligned.expect(&format!("1={round} 2=b"));
+            unaligned
+                .wait_until("good news", |_| unaligned.log().matches("is back").count() > unaligned_downs);
+        }
+        assert_eq!(job.seen().snapshots.len(), 1, "{}", job.log());
+        assert_eq!(job.seen().ticks.len(), 4);
+    }
+}
+
+#[test]
+fn a_restored_job_reads_on_and_is_loaded_once_it_has_caught_up() {
+    for flavor in FLAVORS {
+        let (shop, folder) = (shop(Server::shared(flavor)), tempfile::tempdir().unwrap());
+        let start = |table| follow(&shop.url("rules")).aligned().checkpointed(folder.path(), table).start();
+        let job = start(BTreeMap::new());
+        shop.execute("INSERT INTO rules VALUES (3, 'c')");
+        job.expect("1=a 2=b 3=c");
+        let table = job.stop();
+
+        shop.execute(
+            "DELETE FROM rules WHERE id = 1; FLUSH BINARY LOGS; UPDATE rules SET v = 'd' WHERE id = 2",
+        );
+        let written = now();
+        let job = start(table);
+        let changes = job.seen().ticks.concat();
+        assert_eq!(summary(job.seen().loaded_with.as_ref().unwrap()), "2=d 3=c");
+        assert!(changes.len() == 2 && changes.iter().all(|(time, _)| *time <= written), "{changes:?}");
+        let table = job.stop();
+
+        // The first insert is logged with the old columns, which the catalogue no longer knows.
+        shop.execute("INSERT INTO rules VALUES (4, 'e'); ALTER TABLE rules CHANGE v old VARCHAR(500), ADD v INT DEFAULT 0");
+        let job = start(table);
+        assert_eq!(summary(job.seen().loaded_with.as_ref().unwrap()), "2=0 3=0 4=0");
+        assert!(job.seen().snapshots[0] >= written);
+    }
+}
+
+#[test]
+fn a_quiet_tables_position_moves_on_and_a_lost_one_leads_to_a_snapshot() {
+    for (flavor, reset) in [(Flavor::MySql, "RESET BINARY LOGS AND GTIDS"), (Flavor::MariaDb, "RESET MASTER")]
+    {
+        let server = Server::start(flavor);
+        let (shop, folder) = (shop(&server), tempfile::tempdir().unwrap());
+        let start = |table| follow(&shop.url("rules")).aligned().checkpointed(folder.path(), table).start();
+
+        // After a reset the same file has other transactions, and here one of them ends at the saved offset.
+        let table = start(BTreeMap::new()).stop();
+        thread::sleep(Duration::from_secs(1));
+        shop.execute(&format!("{reset}; UPDATE rules SET v = 'x' WHERE id = 1"));
+        let job = start(table);
+        job.expect("1=x 2=b");
+        let table = job.stop();
+        thread::sleep(Duration::from_secs(1));
+        shop.execute(&format!("{reset}; UPDATE rules SET v = 'y' WHERE id = 1"));
+        let job = start(table);
+        job.expect("1=y 2=b");
+
+        shop.execute(
+            "INSERT INTO other VALUES (1, 'x'); FLUSH BINARY LOGS; INSERT INTO other VALUES (2, 'x')",
+        );
+        let rotated = now();
+        job.wait_until("the new file", |seen| seen.watermark > rotated);
+        let table = job.stop();
+        purge(&server);
+        let job = start(table);
+        assert_eq!(job.seen().snapshots, [0_i64; 0], "{}", job.log());
+        let table = job.stop();
+
+        shop.execute("DELETE FROM rules WHERE id = 1; FLUSH BINARY LOGS");
+        purge(&server);
+        let job = start(table);
+        assert_eq!(summary(job.seen().loaded_with.as_ref().unwrap()), "2=b");
+        job.expect_log("the binlog cannot be read on");
+    }
+}
+
+#[test]
+fn a_snapshot_that_is_cut_short_is_begun_again() {
+    let server = Server::shared(Flavor::MariaDb);
+    let (shop, folder) = (server.database(), tempfile::tempdir().unwrap());
+    // The view's last row waits for a lock, long after the first rows have been sent.
+    let name = shop.name();
+    shop.execute(&format!(
+        "CREATE TABLE t (id INT PRIMARY KEY, v TEXT) SELECT seq AS id, REPEAT('x', 1000) AS v FROM seq_1_to_1000;
+         CREATE VIEW rules AS SELECT id, v, IF(id = 1000, GET_LOCK('{name}', 100), 1) AS gate FROM t"
+    ));
+    let mut gate = shop.session();
+    gate.execute(&format!("DO GET_LOCK('{name}', 0)"));
+    let plan =
+        || follow(&shop.url("rules?poll=1h&timeout=1min")).checkpointed(folder.path(), BTreeMap::new());
+    let job = plan().spawn();
+    job.wait_until("the first rows", |seen| !seen.ticks.is_empty());
+    assert!(job.seen().loaded_with.is_none());
+    assert!(job.stop().is_empty());
+
+    drop(gate);
+    let job = plan().start();
+    assert_eq!(job.seen().table.len(), 1000);
+    assert_eq!(job.seen().snapshots, [i64::MIN]);
+}
+
+/// Removes all but the newest binlog file. The server keeps one while it believes it to be in use.
+fn purge(server: &Server) {
+    let mut session = server.session();
+    for _ in 0..600 {
+        let files = session.query::<mysql_async::Row>("SHOW BINARY LOGS");
+        let [_, .., newest] = &files[..] else { return };
+        session.execute(&format!("PURGE BINARY LOGS TO '{}'", newest.get::<String, _>(0).unwrap()));
+        thread::sleep(Duration::from_millis(50));
+    }
+    panic!("the old binlog files are still in use");
+}
