@@ -1,5 +1,6 @@
 //! Tells the log when records have been waiting for a while.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use flott_runtime::{Checkpoint, Context};
@@ -19,7 +20,7 @@ impl Wait {
         let since = *self.since.get_or_insert_with(Instant::now);
         if self.next_notice(since) <= Instant::now() {
             self.notices += 1;
-            if context.is_first_in_process() {
+            if context.per_process(LastNotice::default).is_due() {
                 let (name, seconds) = (context.operator_name(), since.elapsed().as_secs());
                 tracing::warn!("{name}: events have been waiting for {seconds} s for {what}");
             }
@@ -38,6 +39,21 @@ impl Wait {
 
     fn next_notice(&self, since: Instant) -> Instant {
         since + FIRST_NOTICE * 2_u32.pow(self.notices.min(20))
+    }
+}
+
+/// When any of an operator's instances in this process last spoke, so that one speaks for all that wait.
+#[derive(Default)]
+struct LastNotice(Mutex<Option<Instant>>);
+
+impl LastNotice {
+    fn is_due(&self) -> bool {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_due = last.is_none_or(|last| last.elapsed() > FIRST_NOTICE / 2);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
     }
 }
 

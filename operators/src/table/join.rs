@@ -205,6 +205,7 @@ where
         let mut batches = self.input.take();
         let Some(reach) = reach else {
             self.waiting.extend(batches.into_iter().flatten());
+            self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
             self.hold_for_load();
             self.announcer.announce(Progress::default());
             return Ok(());

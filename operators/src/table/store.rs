@@ -54,17 +54,18 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Store<K, V, I> {
         self.change(key, |history| history.withdraw(from).into_iter().collect());
     }
 
-    /// Gives `key` another history. If it is equal to the old one, the index and the next checkpoint see no change.
+    /// Gives `key` another history. The index and the next checkpoint see only what differs from the old one.
     pub(super) fn replace(&mut self, key: K, history: History<V>) {
-        if let Some(old) = self.rows.get(&key) {
-            if *old == history {
-                return;
-            }
-            let old = self.rows.remove(&key).unwrap_or_default();
-            old.versions().iter().for_each(|version| self.leave(&key, version));
-        }
+        let old = match self.rows.get(&key) {
+            Some(old) if *old == history => return,
+            Some(_) => self.rows.remove(&key).unwrap_or_default(),
+            None => History::default(),
+        };
+        let common =
+            old.versions().iter().zip(history.versions()).take_while(|(old, new)| old == new).count();
+        old.versions()[common..].iter().for_each(|version| self.leave(&key, version));
+        history.versions()[common..].iter().for_each(|version| self.enter(&key, version));
         if !history.versions().is_empty() {
-            history.versions().iter().for_each(|version| self.enter(&key, version));
             self.schedule(&key, history.prunable_at());
             self.rows.insert(key, history);
         }

@@ -1,5 +1,6 @@
 //! The operator that applies edits to a process's copy of a table.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
@@ -33,6 +34,7 @@ pub(super) fn build<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>>(
         uses: uses.clone(),
         status: Status { in_snapshot: false, ever_loaded: false, watermark: NO_TIME, horizon: NO_TIME },
         loaded: false,
+        will_write: Cell::new(false),
         next_prune: Instant::now(),
         next_expiry: None,
         context,
@@ -52,6 +54,8 @@ struct Writer<K, V, I> {
     status: Status,
     /// Whether the source has said so in this run.
     loaded: bool,
+    /// Whether the tick has waited for all earlier ones. Asking the clock again could give another answer.
+    will_write: Cell<bool>,
     next_prune: Instant,
     next_expiry: Option<Instant>,
 }
@@ -67,14 +71,18 @@ struct Status {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "it has grown to {rows} keys and about {} MiB, past its limit of {} MiB. Raise --table-limit, keep fewer \
+    "it has grown to {rows} keys and about {:.1} MiB, past its limit of {:.1} MiB. Raise --table-limit, keep fewer \
      --columns, expire rows with --ttl, or keep less --history",
-    .bytes.div_ceil(1 << 20), .limit >> 20
+    mebibytes(*.bytes), mebibytes(*.limit)
 )]
 struct TooLarge {
     rows: usize,
     bytes: u64,
     limit: u64,
+}
+
+fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
 }
 
 impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<K, V, I> {
@@ -105,11 +113,12 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<
     }
 
     fn needs_earlier_ticks_closed(&self) -> bool {
-        !self.input.is_empty() || self.pruning_is_due() || self.expiry_is_due()
+        self.will_write.set(!self.input.is_empty() || self.pruning_is_due() || self.expiry_is_due());
+        self.will_write.get()
     }
 
     fn close_tick(&mut self) -> Result {
-        if self.needs_earlier_ticks_closed() {
+        if self.will_write.take() {
             self.write()?;
         }
         self.next_expiry.into_iter().for_each(|moment| self.context.wake_at(moment));
@@ -161,7 +170,9 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
     ) {
         // After a restore, dated changes continue the table, while an undated source is being read anew.
         let is_live = store.versioned && (self.loaded || (self.status.ever_loaded && stamp.has_time()));
-        let floor = if is_live { stamp.time.max(self.status.watermark.saturating_add(1)) } else { NO_TIME };
+        // The edit's own watermark counts too, so that a late edit's date does not depend on where ticks fall.
+        let unseen = self.status.watermark.max(stamp.watermark).saturating_add(1);
+        let floor = if is_live { stamp.time.max(unseen) } else { NO_TIME };
         let (versioned, written) = (store.versioned, if store.ttl.is_some() { now } else { NO_TIME });
         let edit_floor = if self.status.in_snapshot { NO_TIME } else { floor };
         let start =
@@ -169,10 +180,7 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
         let is_scheduled = |from: Time| versioned && from > start(None);
         match edit {
             Edit::Put { key, row, from } => {
-                let wanted = from.unwrap_or(NO_TIME).max(stamp.time);
-                if wanted != NO_TIME && wanted < edit_floor {
-                    self.context.counter("numLateChanges").add(1);
-                }
+                self.count_if_late(from.unwrap_or(NO_TIME).max(stamp.time), edit_floor);
                 self.put(store, key, Version { from: start(from), row });
             }
             Edit::Delete { key, from: Some(from) } | Edit::Supersede { key, from } if is_scheduled(from) => {
@@ -182,7 +190,10 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
                     store.withdraw(key, from)
                 }
             }
-            Edit::Delete { key, .. } => self.put(store, key, Version { from: start(None), row: None }),
+            Edit::Delete { key, .. } => {
+                self.count_if_late(stamp.time, edit_floor);
+                self.put(store, key, Version { from: start(None), row: None });
+            }
             Edit::Keep { key } if self.status.in_snapshot && self.snapshot.rows.get(&key).is_none() => {
                 let history = store.rows.get(&key).cloned().unwrap_or_default();
                 self.snapshot.replace(key, history);
@@ -199,6 +210,12 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
                 self.status.in_snapshot = false;
             }
             Edit::Supersede { .. } | Edit::Keep { .. } | Edit::SnapshotEnd => {}
+        }
+    }
+
+    fn count_if_late(&self, wanted: Time, floor: Time) {
+        if wanted != NO_TIME && wanted < floor {
+            self.context.counter("numLateChanges").add(1);
         }
     }
 

@@ -21,7 +21,7 @@ pub enum Braking {
     Off,
     /// Partitions that are ahead of the slowest pause. For records that wait for a watermark.
     Ahead,
-    /// Every source of the waiting records pauses, unless it also feeds what they wait for.
+    /// Every source of the waiting records pauses, unless it also feeds something that records wait for.
     All,
 }
 
@@ -42,9 +42,11 @@ impl Brake {
     pub(crate) fn new(
         context: Context,
         slowest: ClockReader,
-        all_sources: Vec<usize>,
         waiting_sources: Vec<usize>,
+        awaited_sources: Vec<usize>,
     ) -> Self {
+        context.control().awaited_sources.borrow_mut().extend(&awaited_sources);
+        let all_sources = [waiting_sources.as_slice(), &awaited_sources].concat();
         Self { context, slowest, all_sources, waiting_sources, current: None }
     }
 
@@ -56,7 +58,12 @@ impl Brake {
                 let from = self.slowest.progress().watermark.saturating_add(1);
                 Some(Hold { sources: self.all_sources.clone(), from })
             }
-            Braking::All => Some(Hold { sources: self.waiting_sources.clone(), from: NO_TIME }),
+            Braking::All => {
+                // Also what other operators wait for, or two of them could each pause the other's table.
+                let awaited = self.context.control().awaited_sources.borrow();
+                let sources = self.waiting_sources.iter().filter(|source| !awaited.contains(source));
+                Some(Hold { sources: sources.copied().collect(), from: NO_TIME })
+            }
         };
         if hold != self.current {
             let (control, node) = (self.context.control(), self.context.node());

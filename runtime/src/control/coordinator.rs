@@ -115,7 +115,8 @@ impl Coordinator {
                 (&completed.location, completed.total_bytes, completed.written_bytes);
             tracing::debug!("checkpoint {location} holds {total} bytes, of which {written} are new");
             if let Some(folder) = process.settings.savepoint_dir.as_ref().filter(|_| is_stop) {
-                tracing::info!("saved the stopped job to {}", process.storage.savepoint(&completed, folder)?);
+                let savepoint = process.storage.savepoint(&completed, folder)?;
+                tracing::info!("saved the stopped job to {savepoint}");
             }
             Ok(())
         })?);

@@ -8,7 +8,7 @@ mod conductor;
 mod coordinator;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -69,6 +69,8 @@ pub(crate) struct Control {
     awaiting_closed: RefCell<Vec<Activator>>,
     /// By the operator and the worker that ask for it.
     holds: RefCell<HashMap<(usize, usize), Hold>>,
+    /// The sources of every table and broadcast side that records wait for.
+    awaited_sources: RefCell<HashSet<usize>>,
     paces: RefCell<HashMap<usize, Arc<Pace>>>,
     /// The checkpoint that ended the last epoch.
     checkpoint: Cell<Option<Checkpoint>>,
@@ -96,6 +98,7 @@ impl Control {
             sources: RefCell::default(),
             awaiting_closed: RefCell::default(),
             holds: RefCell::default(),
+            awaited_sources: RefCell::default(),
             paces: RefCell::default(),
             checkpoint: Cell::default(),
             snapshots: RefCell::default(),

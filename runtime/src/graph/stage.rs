@@ -173,9 +173,8 @@ impl<'s> Stage<'s> {
     pub fn brake(&mut self, waiting: &Clock<'s>, awaited: Option<&Clock<'s>>) -> Brake {
         let nodes = |clock: &Clock<'s>| clock.sources.iter().map(|source| source.node).collect::<Vec<_>>();
         let all = awaited.map_or_else(|| waiting.clone(), |awaited| waiting.with(awaited));
-        let spared = awaited.map(nodes).unwrap_or_default();
-        let pausable = nodes(waiting).into_iter().filter(|node| !spared.contains(node)).collect();
-        Brake::new(self.context(), self.watch(&all.of_sources()), nodes(&all), pausable)
+        let slowest = self.watch(&all.of_sources());
+        Brake::new(self.context(), slowest, nodes(waiting), awaited.map(nodes).unwrap_or_default())
     }
 
     /// Finishes the stage.

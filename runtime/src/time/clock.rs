@@ -74,11 +74,13 @@ pub struct ClockReader {
     boards: Vec<Rc<RefCell<Vec<Progress>>>>,
     /// A partition that wakes from idleness may be behind, but a watermark never goes back.
     floor: Time,
+    /// Nor does a stream that was loaded stop being so when an operator holds later records back.
+    loaded: bool,
 }
 
 impl ClockReader {
     pub(crate) fn new(boards: Vec<Rc<RefCell<Vec<Progress>>>>) -> Self {
-        Self { boards, floor: NO_TIME }
+        Self { boards, floor: NO_TIME, loaded: false }
     }
 
     /// The stream's progress once the tick that is being closed is over.
@@ -86,6 +88,7 @@ impl ClockReader {
         let feeds = self.boards.iter().map(|board| Progress::of_all(board.borrow().iter().copied()));
         let progress = Progress::of_all(feeds);
         self.floor = self.floor.max(progress.watermark);
-        Progress { watermark: self.floor, ..progress }
+        self.loaded |= progress.loaded;
+        Progress { watermark: self.floor, loaded: self.loaded, ..progress }
     }
 }
