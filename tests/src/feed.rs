@@ -83,7 +83,12 @@ impl<T: Data> Source for Feed<T> {
         for number in (context.worker()..log.partitions.len()).step_by(context.workers()) {
             let read =
                 restored.iter().find(|(name, _)| *name == number.to_string()).map_or(0, |(_, read)| *read);
-            self.own.push((number, out.add_partition(number.to_string()), read));
+            let partition = out.add_partition(number.to_string());
+            if log.partitions[number].iter().any(|step| matches!(step, Step::Advance(_))) {
+                // Also after a restore, the wall clock must not stand in for the source's own.
+                out.advance(partition, NO_TIME);
+            }
+            self.own.push((number, partition, read));
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
+pub mod checkpoints;
+pub mod committed;
 pub mod dataflow;
 pub mod feed;
 pub mod kafka;

@@ -3,4 +3,7 @@
 mod kafka;
 mod streams;
 
+mod brakes;
+mod checkpoints;
 mod mysql;
+mod tables;

@@ -1,0 +1,6 @@
+//! Checkpoints and savepoints of jobs that run in the test's own process.
+
+mod refusals;
+mod restoring;
+mod storing;
+pub(crate) mod totals;
