@@ -29,6 +29,11 @@ pub trait Sink<T>: 'static {
         Ok(())
     }
 
+    /// Called after each tick that brought none. [`Context::wake_at`] asks for one.
+    fn idle(&mut self) -> Result {
+        Ok(())
+    }
+
     /// Called at each checkpoint, and once at the orderly end of a job that takes none.
     fn prepare(&mut self, _checkpoint: Checkpoint) -> Result<Option<Self::Pending>> {
         Ok(None)
@@ -70,7 +75,9 @@ impl<T: 'static, S: Sink<T>> Operator for Writer<T, S> {
     }
 
     fn close_tick(&mut self) -> Result {
-        if !self.input.is_empty() {
+        if self.input.is_empty() {
+            self.sink.idle()?;
+        } else {
             self.input.take().into_iter().flatten().try_for_each(|record| self.sink.write(record.value))?;
             self.sink.flush()?;
         }

@@ -1,9 +1,11 @@
 //! Sources and sinks.
 
+mod files;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod memory;
 
+pub use files::{FileSink, FileSource, FileTable, Files};
 #[cfg(feature = "kafka")]
 pub use kafka::{
     DeliveryGuarantee, Kafka, KafkaPosition, KafkaSink, KafkaSource, KafkaUrl, LostOffset, PendingMessages,

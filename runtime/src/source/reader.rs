@@ -132,9 +132,17 @@ impl<T: Serialize> Reader<T> {
 
     /// Says that `partition` has nothing more for now. That holds until it emits again or [falls behind](Self::behind).
     pub fn caught_up(&mut self, partition: Partition) {
+        self.caught_up_for(partition, Duration::ZERO);
+    }
+
+    /// Like [`Reader::caught_up`], for a partition that got its last record this long ago, and so goes idle sooner.
+    pub fn caught_up_for(&mut self, partition: Partition, quiet: Duration) {
+        let now = Instant::now();
         let state = &mut self.partitions[partition.0];
         state.phase = match state.phase {
-            Phase::Reading => Phase::CaughtUp { since: Instant::now(), confirmed: true },
+            Phase::Reading => {
+                Phase::CaughtUp { since: now.checked_sub(quiet).unwrap_or(now), confirmed: true }
+            }
             Phase::CaughtUp { since, .. } => Phase::CaughtUp { since, confirmed: true },
             phase => phase,
         };

@@ -1,0 +1,231 @@
+//! One worker's writer of a folder of parts.
+//!
+//! A checkpoint holds the length of every hidden part. Those that are complete are published once it is durable.
+//! Recovery cuts each to its saved length, publishes it, and removes the job's other hidden parts.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use flott_runtime::{Checkpoint, Context, Error, Result, Time, time};
+use memchr::memchr;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::part::{self, Part};
+use super::unwritable;
+
+/// Without checkpoints or a stated age, a part may grow as old as the job was when it began, within these bounds.
+/// So first results show at once, and a day leaves few parts.
+const DEFAULT_AGES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+
+/// When a part is complete.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rolling {
+    pub(super) size: Option<u64>,
+    pub(super) age: Option<Duration>,
+}
+
+/// One worker's hidden parts at a checkpoint, each with its length.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PendingParts {
+    complete: Vec<(String, u64)>,
+    growing: Option<(String, u64)>,
+}
+
+impl PendingParts {
+    fn all(&self) -> impl Iterator<Item = &(String, u64)> {
+        self.complete.iter().chain(&self.growing)
+    }
+
+    pub(super) fn warn_of_other_target(&self, target: &Path) {
+        self.all().for_each(|(name, _)| warn_of_missing(name, target));
+    }
+}
+
+pub(super) struct Folder {
+    path: PathBuf,
+    context: Context,
+    rolling: Rolling,
+    /// How the names of this sink's parts start, in all attempts of this run.
+    prefix: String,
+    extension: String,
+    opened: Instant,
+    last_number: Time,
+    growing: Option<Part>,
+    /// Parts that wait for the next checkpoint.
+    complete: Vec<(String, u64)>,
+    has_unsynced_names: bool,
+}
+
+impl Folder {
+    pub(super) fn open(
+        path: &Path,
+        extension: &str,
+        rolling: Rolling,
+        context: &Context,
+        recovered: Vec<PendingParts>,
+    ) -> Result<Self> {
+        fs::create_dir_all(path).map_err(|cause| unwritable(path, cause))?;
+        // Two sinks of one job may share a folder.
+        let sink = xxh3_64(context.operator_id().as_bytes()) as u32;
+        let folder = Self {
+            path: path.to_owned(),
+            context: context.clone(),
+            rolling,
+            prefix: format!("part-{}-{sink:08x}-", context.lineage()),
+            extension: extension.to_owned(),
+            opened: Instant::now(),
+            last_number: 0,
+            growing: None,
+            complete: Vec::new(),
+            has_unsynced_names: false,
+        };
+        if context.worker() == 0 {
+            folder.recover(&recovered).map_err(|cause| match cause.kind() {
+                ErrorKind::InvalidData => Error::input(path.display(), cause),
+                _ => unwritable(path, cause),
+            })?;
+        }
+        Ok(folder)
+    }
+
+    /// Writes whole lines, if any, and completes a part that is due.
+    pub(super) fn write(&mut self, lines: &[u8]) -> Result {
+        self.append(lines).and_then(|()| self.roll_if_old()).map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    pub(super) fn prepare(&mut self, checkpoint: Checkpoint) -> Result<Option<PendingParts>> {
+        self.make_durable(checkpoint).map_err(|cause| unwritable(&self.path, cause))?;
+        let growing = self.growing.as_ref().map(|part| (part.name.clone(), part.len));
+        let pending = PendingParts { complete: mem::take(&mut self.complete), growing };
+        Ok((!pending.complete.is_empty() || pending.growing.is_some()).then_some(pending))
+    }
+
+    pub(super) fn commit(&self, pending: &PendingParts) -> Result {
+        if pending.complete.is_empty() {
+            return Ok(());
+        }
+        let published = pending.complete.iter().try_for_each(|(name, _)| part::publish(&self.path, name));
+        published.and_then(|()| part::sync_names(&self.path)).map_err(|cause| unwritable(&self.path, cause))
+    }
+
+    fn recover(&self, recovered: &[PendingParts]) -> io::Result<()> {
+        for (name, len) in recovered.iter().flat_map(PendingParts::all) {
+            if part::hidden(&self.path, name).try_exists()? {
+                part::salvage(&self.path, name, *len)?;
+            } else if !self.path.join(name).try_exists()? {
+                warn_of_missing(name, &self.path);
+            }
+        }
+        let (own_run, mut foreign) = (format!("part-{}-", self.context.lineage()), 0);
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            let file_name = entry.file_name();
+            match file_name.to_string_lossy().strip_prefix('.') {
+                Some(name) if name.starts_with(&self.prefix) => fs::remove_file(entry.path())?,
+                Some(name) if name.starts_with("part-") && !name.starts_with(&own_run) => foreign += 1,
+                _ => {}
+            }
+        }
+        if foreign > 0 {
+            let path = self.path.display();
+            tracing::warn!(
+                "{path} holds {foreign} hidden parts of another run, which was killed or is still going"
+            );
+        }
+        part::sync_names(&self.path)
+    }
+
+    fn append(&mut self, mut lines: &[u8]) -> io::Result<()> {
+        let size = self.rolling.size.unwrap_or(u64::MAX);
+        while !lines.is_empty() {
+            let part = self.growing.take().map_or_else(|| self.begin(), Ok)?;
+            let part = self.growing.insert(part);
+            // The line that reaches the size is the part's last.
+            let last_byte = size.saturating_sub(part.len + 1).min(lines.len() as u64 - 1) as usize;
+            let end = memchr(b'\n', &lines[last_byte..]).map_or(lines.len(), |at| last_byte + at + 1);
+            part.write(&lines[..end])?;
+            lines = &lines[end..];
+            if part.len >= size {
+                self.roll()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Parts are numbered by the clock, so that their names sort in the order of writing, also across restarts.
+    fn begin(&mut self) -> io::Result<Part> {
+        loop {
+            self.last_number = time::now().max(self.last_number + 1);
+            let name =
+                format!("{}{}-{}.{}", self.prefix, self.last_number, self.context.worker(), self.extension);
+            if !self.path.join(&name).try_exists()? {
+                self.has_unsynced_names = true;
+                return Part::create(&self.path, name);
+            }
+        }
+    }
+
+    fn roll_if_old(&mut self) -> io::Result<()> {
+        let Some(part) = &self.growing else { return Ok(()) };
+        let default_age = (part.begun - self.opened).clamp(DEFAULT_AGES.0, DEFAULT_AGES.1);
+        let has_default_age = !self.context.checkpoints_enabled() && self.rolling.size.is_none();
+        match self
+            .rolling
+            .age
+            .or(has_default_age.then_some(default_age))
+            .and_then(|age| part.begun.checked_add(age))
+        {
+            Some(due) if due <= Instant::now() => self.roll()?,
+            Some(due) => self.context.wake_at(due),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Completes the growing part.
+    fn roll(&mut self) -> io::Result<()> {
+        let Some(part) = &mut self.growing else { return Ok(()) };
+        part.sync()?;
+        if self.context.checkpoints_enabled() {
+            self.complete.push((part.name.clone(), part.len));
+        } else {
+            part::publish(&self.path, &part.name)?;
+        }
+        self.growing = None;
+        Ok(())
+    }
+
+    fn make_durable(&mut self, checkpoint: Checkpoint) -> io::Result<()> {
+        let outlives_checkpoints = self.rolling.size.is_some() || self.rolling.age.is_some();
+        if checkpoint.is_last() || !outlives_checkpoints || !self.context.checkpoints_enabled() {
+            self.roll()?;
+        }
+        self.growing.as_mut().map_or(Ok(()), Part::sync)?;
+        if mem::take(&mut self.has_unsynced_names) { part::sync_names(&self.path) } else { Ok(()) }
+    }
+}
+
+impl Drop for Folder {
+    /// A failed job without checkpoints will not write its output again, so what there is of it is published.
+    fn drop(&mut self) {
+        let Some(Part { name, len, .. }) = self.growing.take() else { return };
+        if len > 0
+            && !self.context.checkpoints_enabled()
+            && let Err(cause) = part::salvage(&self.path, &name, len)
+        {
+            tracing::warn!("output is left in {}: {cause}", part::hidden(&self.path, &name).display());
+        }
+    }
+}
+
+fn warn_of_missing(part: &str, target: &Path) {
+    tracing::warn!(
+        "{part}, which the checkpoint lists, is not in {}. Unless it was moved away after its commit, it is still \
+         hidden where it was written",
+        target.display()
+    );
+}

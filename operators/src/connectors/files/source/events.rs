@@ -1,0 +1,106 @@
+//! The source of events.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use flott_runtime::{Context, Counter, Data, Partition, Poll, Reader, Result, Source};
+
+use super::cursor::Reading;
+use super::emit;
+use super::intake::Supply;
+use super::listing::is_pipe;
+use super::pipe::Pipe;
+use super::share::Share;
+use super::tracked::FilePosition;
+use crate::formats::{BoxFormat, Decoded};
+
+/// A restart reads this much of each unfinished file again, to see that it is the same.
+const COMPARED_BYTES: u64 = 16 << 20;
+
+/// Reads events from a file, a folder or a pipe. See [`Files`](crate::connectors::Files).
+///
+/// Each file is a partition, and a folder's files are spread over the workers. A restored job goes on where it
+/// was: it reads files that are new or have grown, and refuses one that was replaced. A pipe is read by worker 0.
+///
+/// The counters `sourceBytesRead` and `sourceBytesTotal` tell its progress in bytes on disk. A pipe has no total.
+pub struct FileSource<T> {
+    path: PathBuf,
+    reading: Reading<T>,
+    input: Option<Opened<T>>,
+    decoded: Vec<Decoded<T>>,
+}
+
+enum Opened<T> {
+    Files(Share<T>),
+    Pipe { pipe: Pipe<T>, partition: Partition, bytes_read: Counter },
+}
+
+impl<T> FileSource<T> {
+    pub(in crate::connectors::files) fn new(path: &Path, format: BoxFormat<T>) -> Self {
+        let reading = Reading { format, follow: false, compared_bytes: COMPARED_BYTES };
+        Self { path: path.to_owned(), reading, input: None, decoded: Vec::new() }
+    }
+
+    /// Keeps reading as files grow and as new ones appear in the folder. A last line counts once it has its line
+    /// break. The source is loaded when it has read what was there at the start. A pipe still ends when it is closed.
+    #[must_use]
+    pub fn follow(mut self) -> Self {
+        self.reading.follow = true;
+        self
+    }
+}
+
+impl<T: Data> Source for FileSource<T> {
+    type Record = T;
+    type Position = FilePosition;
+
+    fn open(
+        &mut self,
+        context: &Context,
+        restored: Vec<(String, FilePosition)>,
+        out: &mut Reader<T>,
+    ) -> Result {
+        if !is_pipe(&self.path)? {
+            let restored = HashMap::from_iter(restored);
+            self.input = Some(Opened::Files(Share::open(&self.path, &self.reading, context, restored, out)?));
+        } else if context.worker() == 0 {
+            let pipe = Pipe::open(&self.path, &self.reading.format, context.waker())?;
+            if context.checkpoints_enabled() {
+                tracing::warn!(
+                    "{}: a pipe cannot be read again, so a restart takes whatever comes then for new events",
+                    pipe.name
+                );
+            }
+            let (partition, bytes_read) = (out.add_partition(&pipe.name), context.counter("sourceBytesRead"));
+            self.input = Some(Opened::Pipe { pipe, partition, bytes_read });
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, out: &mut Reader<T>) -> Result<Poll> {
+        match &mut self.input {
+            None => Ok(Poll::Finished),
+            Some(Opened::Files(share)) => share.poll(&self.reading, &mut self.decoded, out),
+            Some(Opened::Pipe { pipe, partition, bytes_read }) => {
+                let (bytes, supply) = pipe.step(out.room().max(1), &mut self.decoded)?;
+                bytes_read.add(bytes);
+                emit(&mut self.decoded, *partition, |line| line, out)?;
+                Ok(match supply {
+                    Supply::More => Poll::Again,
+                    Supply::Dry => {
+                        out.caught_up(*partition);
+                        Poll::Wait
+                    }
+                    Supply::Ended => Poll::Finished,
+                })
+            }
+        }
+    }
+
+    fn positions(&self) -> Vec<(String, FilePosition)> {
+        match &self.input {
+            Some(Opened::Files(share)) => share.positions(),
+            _ => Vec::new(),
+        }
+    }
+}

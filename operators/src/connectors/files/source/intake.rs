@@ -1,0 +1,112 @@
+//! Decodes a stream of bytes, block by block.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use flott_runtime::{Error, Result};
+
+use super::listing::unreadable;
+use crate::formats::{Decoded, Decoder, Input};
+
+/// A block, its rows and the next few ticks fit in a core's second-level cache.
+pub(super) const BLOCK_BYTES: usize = 128 << 10;
+
+/// How a stream stands after a step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Supply {
+    /// There may be more records at once.
+    More,
+    /// There is no whole record for now.
+    Dry,
+    Ended,
+}
+
+pub(super) struct Intake<T> {
+    pub(super) decoder: Box<dyn Decoder<T>>,
+    pub(super) block_bytes: usize,
+    buffer: Vec<u8>,
+    /// The part of the buffer that is read and not decoded.
+    start: usize,
+    end: usize,
+    /// Whether that part is known to hold no whole record.
+    is_stuck: bool,
+}
+
+impl<T> Intake<T> {
+    pub(super) fn new(decoder: Box<dyn Decoder<T>>) -> Self {
+        Self { decoder, block_bytes: BLOCK_BYTES, buffer: Vec::new(), start: 0, end: 0, is_stuck: false }
+    }
+
+    /// Decodes about a block, and at most `limit` records, which must not be zero. Returns the bytes that they
+    /// took. `stream` says [`ErrorKind::WouldBlock`] when it is dry.
+    pub(super) fn step(
+        &mut self,
+        stream: &mut dyn Read,
+        path: &Path,
+        limit: usize,
+        out: &mut Vec<Decoded<T>>,
+    ) -> Result<(&[u8], Supply)> {
+        let supply = if self.is_stuck || self.pending().len() < self.block_bytes / 2 {
+            self.fill(stream).map_err(|cause| unreadable(path, cause))?
+        } else {
+            Supply::More
+        };
+        let start = self.start;
+        let input = Input::new(&self.buffer[start..self.end]).last(supply == Supply::Ended).limit(limit);
+        let taken = self.decoder.decode(input, out)?;
+        self.start += taken;
+        self.is_stuck = taken == 0;
+        let supply = match supply {
+            _ if self.start == self.end => supply,
+            Supply::Dry if self.is_stuck => Supply::Dry,
+            Supply::Ended if self.is_stuck => {
+                return Err(Error::input(path.display(), "it ends in mid-record"));
+            }
+            _ => Supply::More,
+        };
+        Ok((&self.buffer[start..self.start], supply))
+    }
+
+    /// What is read and not decoded.
+    pub(super) fn pending(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// The next byte to be decoded, if there is one.
+    pub(super) fn peek(&mut self, stream: &mut dyn Read) -> io::Result<Option<u8>> {
+        if self.pending().is_empty() {
+            self.fill(stream)?;
+        }
+        Ok(self.pending().first().copied())
+    }
+
+    pub(super) fn discard_pending(&mut self) {
+        self.start = self.end;
+    }
+
+    /// Gives back the memory that is not in use.
+    pub(super) fn shrink(&mut self) {
+        self.buffer = self.pending().to_vec();
+        (self.start, self.end) = (0, self.buffer.len());
+    }
+
+    fn fill(&mut self, stream: &mut dyn Read) -> io::Result<Supply> {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        // A long record is scanned anew each time, so doubling keeps the work linear.
+        let wanted = self.block_bytes.max(2 * self.end);
+        if self.buffer.len() < wanted {
+            self.buffer.resize(wanted, 0);
+        }
+        while self.end < wanted {
+            match stream.read(&mut self.buffer[self.end..wanted]) {
+                Ok(0) => return Ok(Supply::Ended),
+                Ok(bytes) => self.end += bytes,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Supply::Dry),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Supply::More)
+    }
+}

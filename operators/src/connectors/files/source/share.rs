@@ -1,0 +1,208 @@
+//! One worker's share of the event files.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use flott_runtime::{Context, Counter, Data, Partition, Poll, Reader, Result};
+
+use super::cursor::Reading;
+use super::dealer::Dealer;
+use super::emit;
+use super::intake::{BLOCK_BYTES, Supply};
+use super::listing::Entry;
+use super::tracked::{FilePosition, Tracked};
+use crate::formats::Decoded;
+
+/// Small files share a tick.
+const FILES_PER_POLL: usize = 32;
+
+/// Followed files are looked at more seldom the longer they have been quiet, within these bounds.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// Keeps the cost of looking at a large folder to a few hundredths of a core.
+const PAUSE_PER_FILE: Duration = Duration::from_micros(100);
+
+pub(super) struct Share<T> {
+    path: PathBuf,
+    worker: usize,
+    dealer: Arc<Mutex<Dealer>>,
+    files: Vec<Tracked<T>>,
+    by_name: HashMap<String, usize>,
+    by_partition: HashMap<Partition, usize>,
+    /// Positions from earlier runs, of files that are not there now. They may come back.
+    absent: HashMap<String, FilePosition>,
+    /// The one file that may hold a descriptor and a buffer.
+    active: Option<usize>,
+    /// How many of the files that were there at the start have yet to be read that far.
+    loading: usize,
+    last_change: Instant,
+    next_look: Instant,
+    bytes_read: Counter,
+    bytes_total: Counter,
+}
+
+impl<T: Data> Share<T> {
+    pub(super) fn open(
+        path: &Path,
+        reading: &Reading<T>,
+        context: &Context,
+        mut restored: HashMap<String, FilePosition>,
+        out: &mut Reader<T>,
+    ) -> Result<Self> {
+        let (worker, dealer) =
+            (context.worker(), context.per_process(|| Mutex::new(Dealer::new(path, context))));
+        let entries = {
+            let mut dealer = dealer.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_read = |entry: &Entry| restored.get(&entry.name).is_some_and(|at| at.is_exhausted(entry));
+            dealer.list_once(&|entry| if is_read(entry) { 0 } else { entry.stat.len })?;
+            restored.retain(|name, _| dealer.keeps(worker, name));
+            dealer.take_news(worker)
+        };
+        let mut share = Self {
+            path: path.to_owned(),
+            worker,
+            dealer,
+            files: Vec::new(),
+            by_name: HashMap::new(),
+            by_partition: HashMap::new(),
+            absent: restored,
+            active: None,
+            loading: 0,
+            last_change: Instant::now(),
+            next_look: Instant::now(),
+            bytes_read: context.counter("sourceBytesRead"),
+            bytes_total: context.counter("sourceBytesTotal"),
+        };
+        entries.into_iter().try_for_each(|entry| share.notice(entry, reading, out))?;
+        for file in share.files.iter_mut().filter(|file| !file.is_exhausted()) {
+            file.initial_len = Some(file.entry.stat.len);
+            share.loading += 1;
+        }
+        for (name, _) in share.absent.iter().filter(|(_, position)| position.was_left_unfinished()) {
+            tracing::warn!("{name}: the file is gone, and an earlier run had not read it to its end");
+        }
+        Ok(share)
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        reading: &Reading<T>,
+        decoded: &mut Vec<Decoded<T>>,
+        out: &mut Reader<T>,
+    ) -> Result<Poll> {
+        if reading.follow && self.next_look <= Instant::now() {
+            self.look(reading, out)?;
+        }
+        let mut bytes = 0;
+        for _ in 0..FILES_PER_POLL {
+            let Some(partition) = out.next_partition().filter(|_| out.room() > 0) else { break };
+            let (new_bytes, supply) = self.read(self.by_partition[&partition], reading, decoded, out)?;
+            bytes += new_bytes;
+            if supply == Supply::More || bytes >= BLOCK_BYTES as u64 {
+                break;
+            }
+        }
+        if self.loading == 0 {
+            out.loaded();
+        }
+        Ok(match out.next_partition() {
+            Some(_) => Poll::Again,
+            None if reading.follow => Poll::WaitUntil(self.next_look),
+            None if self.files.iter().all(Tracked::is_exhausted) => Poll::Finished,
+            None => Poll::Wait,
+        })
+    }
+
+    pub(super) fn positions(&self) -> Vec<(String, FilePosition)> {
+        let present = self.files.iter().map(|file| (file.entry.name.clone(), file.position()));
+        present.chain(self.absent.clone()).collect()
+    }
+
+    fn read(
+        &mut self,
+        index: usize,
+        reading: &Reading<T>,
+        decoded: &mut Vec<Decoded<T>>,
+        out: &mut Reader<T>,
+    ) -> Result<(u64, Supply)> {
+        if let Some(other) = self.active.replace(index).filter(|other| *other != index) {
+            self.files[other].rest();
+        }
+        let file = &mut self.files[index];
+        let was_loading = file.initial_len.is_some();
+        let supply = file.step(reading, out.room(), decoded)?;
+        emit(decoded, file.partition, |line| line, out)?;
+        self.loading -= usize::from(was_loading && file.initial_len.is_none());
+        if supply != Supply::More {
+            report_end(file, reading, out);
+        }
+        let bytes = file.newly_read();
+        self.bytes_read.add(bytes);
+        Ok((bytes, supply))
+    }
+
+    /// Looks for files that are new or have grown.
+    fn look(&mut self, reading: &Reading<T>, out: &mut Reader<T>) -> Result {
+        let (news, files) = {
+            let mut dealer = self.dealer.lock().unwrap_or_else(PoisonError::into_inner);
+            // A file that is saved by renaming may be missing for a moment.
+            dealer
+                .list(&|entry| entry.stat.len)
+                .or_else(|error| if self.path.exists() { Err(error) } else { Ok(()) })?;
+            (dealer.take_news(self.worker), dealer.files())
+        };
+        let now = Instant::now();
+        if !news.is_empty() {
+            self.last_change = now;
+        }
+        let pause = ((now - self.last_change) / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.next_look = now + pause.max(PAUSE_PER_FILE.saturating_mul(files as u32));
+        self.files.iter_mut().for_each(Tracked::warn_if_stalled);
+        news.into_iter().try_for_each(|entry| self.notice(entry, reading, out))
+    }
+
+    /// Takes in a file that is new or has changed.
+    fn notice(&mut self, entry: Entry, reading: &Reading<T>, out: &mut Reader<T>) -> Result {
+        if let Some(&index) = self.by_name.get(&entry.name) {
+            let file = &mut self.files[index];
+            self.bytes_total.add(entry.stat.len.saturating_sub(file.entry.stat.len));
+            file.update(entry);
+            if self.active != Some(index) {
+                file.rest();
+            }
+            out.behind(file.partition);
+            return Ok(());
+        }
+        let (partition, is_in_folder) = (out.add_partition(&entry.name), entry.path != self.path);
+        let position = self.absent.remove(&entry.name).unwrap_or_default();
+        let mut file = Tracked::new(entry, partition, position);
+        if file.is_exhausted() {
+            report_end(&file, reading, out);
+        } else {
+            file.verify(reading)?;
+            // A file that waits for its turn must hold time back no further than its first record.
+            if let Some(first) = (is_in_folder && out.uses_event_time()).then(|| file.peek(reading)).flatten()
+            {
+                out.preview(partition, &first);
+            }
+        }
+        self.bytes_total.add(file.entry.stat.len);
+        self.bytes_read.add(file.newly_read());
+        self.by_name.insert(file.entry.name.clone(), self.files.len());
+        self.by_partition.insert(partition, self.files.len());
+        self.files.push(file);
+        Ok(())
+    }
+}
+
+fn report_end<T: Data>(file: &Tracked<T>, reading: &Reading<T>, out: &mut Reader<T>) {
+    if reading.follow {
+        // Yesterday's file need not hold time back for another idle timeout.
+        out.caught_up_for(file.partition, file.age());
+    } else {
+        out.finish(file.partition);
+    }
+}

@@ -1,0 +1,156 @@
+//! One file of events, from the job's first sight of it to its end.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use flott_runtime::{Error, Partition, Result};
+use serde::{Deserialize, Serialize};
+
+use super::cursor::{Cursor, Mark, Reading};
+use super::intake::Supply;
+use super::listing::Entry;
+use crate::formats::Decoded;
+
+/// How long a followed file may stop in mid-record before the log says so.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How far a file of events has been read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FilePosition {
+    mark: Option<Mark>,
+    /// The size and the modification time of the file, if nothing of it was left to read.
+    exhausted: Option<(u64, (i64, i64))>,
+}
+
+impl FilePosition {
+    pub(super) fn is_exhausted(&self, entry: &Entry) -> bool {
+        self.exhausted == Some((entry.stat.len, entry.stat.modified))
+    }
+
+    pub(super) fn was_left_unfinished(&self) -> bool {
+        self.exhausted.is_none()
+    }
+}
+
+pub(super) struct Tracked<T> {
+    pub(super) entry: Entry,
+    pub(super) partition: Partition,
+    /// The mark in it is stale while there is a cursor.
+    position: FilePosition,
+    cursor: Option<Box<Cursor<T>>>,
+    /// The size of a file that was there at the start, until that much has been read.
+    pub(super) initial_len: Option<u64>,
+    /// How many of its bytes have been counted as read.
+    counted: u64,
+    in_mid_record_since: Option<Instant>,
+}
+
+impl<T: 'static> Tracked<T> {
+    pub(super) fn new(entry: Entry, partition: Partition, position: FilePosition) -> Self {
+        Self {
+            entry,
+            partition,
+            position,
+            cursor: None,
+            initial_len: None,
+            counted: 0,
+            in_mid_record_since: None,
+        }
+    }
+
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.position.is_exhausted(&self.entry)
+    }
+
+    /// The first record of a file of which nothing has been read.
+    pub(super) fn peek(&self, reading: &Reading<T>) -> Option<T> {
+        if self.position.mark.is_some() { None } else { Cursor::open(&self.entry, reading).ok()?.peek() }
+    }
+
+    /// Refuses the file at once if it is not the one that an earlier run read.
+    pub(super) fn verify(&mut self, reading: &Reading<T>) -> Result {
+        if self.position.mark.is_some() {
+            self.cursor(reading)?.rest();
+        }
+        Ok(())
+    }
+
+    /// Takes note that the file on disk has changed.
+    pub(super) fn update(&mut self, entry: Entry) {
+        if self.cursor.as_mut().is_some_and(|cursor| !cursor.can_go_on(&entry)) {
+            self.drop_cursor();
+        }
+        self.entry = entry;
+    }
+
+    pub(super) fn step(
+        &mut self,
+        reading: &Reading<T>,
+        limit: usize,
+        out: &mut Vec<Decoded<T>>,
+    ) -> Result<Supply> {
+        let (initial_len, cursor) = (self.initial_len, self.cursor(reading)?);
+        let supply = cursor.step(limit, out)?;
+        let is_in_mid_record = supply == Supply::Dry && cursor.is_in_mid_record();
+        self.initial_len = initial_len.filter(|len| supply == Supply::More && !cursor.has_passed(*len));
+        self.in_mid_record_since = is_in_mid_record.then(Instant::now);
+        let (is_exhausted, stat) = (supply != Supply::More && !is_in_mid_record, self.entry.stat);
+        self.position.exhausted = is_exhausted.then_some((stat.len, stat.modified));
+        if supply == Supply::Ended {
+            self.drop_cursor();
+        }
+        Ok(supply)
+    }
+
+    pub(super) fn rest(&mut self) {
+        self.cursor.iter_mut().for_each(|cursor| cursor.rest());
+    }
+
+    /// How many bytes on disk have been read since this was last asked.
+    pub(super) fn newly_read(&mut self) -> u64 {
+        let read = match &self.cursor {
+            Some(cursor) => cursor.stored_offset().min(self.entry.stat.len),
+            None if self.is_exhausted() => self.entry.stat.len,
+            None => 0,
+        };
+        let new = read.saturating_sub(self.counted);
+        self.counted += new;
+        new
+    }
+
+    /// How long ago the file was last written.
+    pub(super) fn age(&self) -> Duration {
+        let (seconds, nanoseconds) = self.entry.stat.modified;
+        let modified = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(modified)
+    }
+
+    pub(super) fn warn_if_stalled(&mut self) {
+        if self.in_mid_record_since.take_if(|since| since.elapsed() >= PATIENCE).is_some() {
+            let path = self.entry.path.display();
+            tracing::warn!("{path}: its last record is waiting for its end, or for a line break");
+        }
+    }
+
+    pub(super) fn position(&self) -> FilePosition {
+        let mark = self.cursor.as_ref().map(|cursor| cursor.mark()).or_else(|| self.position.mark.clone());
+        FilePosition { mark, exhausted: self.position.exhausted }
+    }
+
+    fn drop_cursor(&mut self) {
+        self.position = self.position();
+        self.cursor = None;
+    }
+
+    fn cursor(&mut self, reading: &Reading<T>) -> Result<&mut Cursor<T>> {
+        let cursor = match (self.cursor.take(), &self.position.mark) {
+            (Some(cursor), _) => cursor,
+            (None, None) => Box::new(Cursor::open(&self.entry, reading)?),
+            (None, Some(mark)) => Box::new(Cursor::resume(&self.entry, reading, mark)?.ok_or_else(|| {
+                let cause = "the file was replaced or edited after the job had read from it. Events can only be \
+                             appended: put the old file back, or give the new one another name";
+                Error::input(self.entry.path.display(), cause)
+            })?),
+        };
+        Ok(self.cursor.insert(cursor))
+    }
+}
