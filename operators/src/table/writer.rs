@@ -168,8 +168,10 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
         Record { stamp, value: edit }: Record<Edit<K, V>>,
         now: Time,
     ) {
-        // After a restore, dated changes continue the table, while an undated source is being read anew.
-        let is_live = store.versioned && (self.loaded || (self.status.ever_loaded && stamp.has_time()));
+        // After a restore, a source that has dates or a clock continues the table. One that just ended, such as
+        // a file, may have been edited, and gives its history anew.
+        let continues = self.status.ever_loaded && (stamp.has_time() || self.status.watermark != NO_TIME);
+        let is_live = store.versioned && (self.loaded || continues);
         // The edit's own watermark counts too, so that a late edit's date does not depend on where ticks fall.
         let unseen = self.status.watermark.max(stamp.watermark).saturating_add(1);
         let floor = if is_live { stamp.time.max(unseen) } else { NO_TIME };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use flott::connectors::FromIter;
 use flott::runtime::time;
 use flott::{Edit, IntoInput, Late};
+use flott_tests::checkpoints::CheckpointFolder;
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run};
 
 use super::{Event, Inputs, answers, await_count, put, put_from, with_versions};
@@ -129,6 +130,24 @@ fn after_max_wait_events_go_on_and_are_counted_until_the_source_is_back() {
         inputs.edits.advance(600);
         await_count(&job, "numRecordsInBroadcast", 2);
         assert_eq!(inputs.ask(&mut job, (560, 1)), Some(11));
+    });
+}
+
+#[test]
+fn an_undated_change_that_came_while_the_job_was_down_is_the_newest() {
+    in_every_mode(|options| {
+        let (inputs, folder) = (Inputs::loaded([put(1, 10)]), CheckpointFolder::default());
+        let mut job = inputs.start(&folder.options(&options), |join| join.aligned());
+        assert_eq!(inputs.ask(&mut job, (0, 1)), Some(10));
+        inputs.edits.send(0, [put(1, 11)]);
+        inputs.edits.advance(100);
+        assert_eq!(inputs.ask(&mut job, (100, 1)), Some(11));
+        job.stop().unwrap();
+
+        inputs.edits.send(0, [put(1, 12)]);
+        inputs.edits.advance(200);
+        let mut job = inputs.start(&folder.options(&options), |join| join.aligned());
+        assert_eq!([0, 100, 101].map(|time| inputs.ask(&mut job, (time, 1))), [10, 11, 12].map(Some));
     });
 }
 
