@@ -4,20 +4,27 @@
 //! [keyed](KeyedStream), connected to a [`BroadcastStream`] or a [`BroadcastTable`], and ends in a sink.
 //! [`connectors`] has the sources and sinks, and [`formats`] turns their bytes into records.
 
+mod aggregate;
 mod change;
 mod collector;
 pub mod connectors;
 mod environment;
 pub mod formats;
+mod join;
 mod merge;
 mod process;
+mod replay;
+mod retime;
 mod stream;
 mod table;
 mod wait;
+mod window;
 
+pub use aggregate::AggregateFunction;
 pub use change::Change;
 pub use collector::{Collector, OutputTag};
 pub use environment::{Environment, execute, run};
+pub use join::{Either, IntervalJoin, IntervalJoined, JoinContext};
 pub use process::{
     BroadcastConnectedStream, BroadcastContext, BroadcastMap, BroadcastProcessFunction, BroadcastState,
     KeyedBroadcastConnectedStream, KeyedBroadcastProcessFunction, KeyedContext, ProcessContext,
@@ -25,3 +32,8 @@ pub use process::{
 };
 pub use stream::{BroadcastStream, Connect, DataSink, DataStream, KeyedStream};
 pub use table::{BroadcastTable, Edit, Late, TableIndex, TableJoin, TableKey, TableView};
+pub use window::{
+    EventTimeSessionWindows, ProcessingTimeSessionWindows, SlidingEventTimeWindows,
+    SlidingProcessingTimeWindows, TimeWindow, TumblingEventTimeWindows, TumblingProcessingTimeWindows,
+    WindowAssigner, WindowContext, WindowedStream,
+};

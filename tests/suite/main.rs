@@ -7,3 +7,4 @@ mod brakes;
 mod checkpoints;
 mod mysql;
 mod tables;
+mod windows;

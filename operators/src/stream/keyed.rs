@@ -53,6 +53,11 @@ impl<'s, T: Data> Upstream<'s, T> {
         self.stream.graph().clone()
     }
 
+    /// The stream, no longer keyed.
+    pub(crate) fn into_stream(self) -> DataStream<'s, T> {
+        self.stream
+    }
+
     /// Makes the stream an input of `stage`.
     pub(crate) fn enter(self, stage: &mut Stage<'s>) -> (Inlet<T>, Clock<'s>, Routing<T>) {
         let flow = self.stream.into_flow();

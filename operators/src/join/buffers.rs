@@ -1,0 +1,172 @@
+//! The work of an interval join. Each key keeps both sides' records in time order, until no partner can come.
+
+use std::collections::VecDeque;
+use std::iter;
+
+use flott_runtime::{Data, Record, Result, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Either;
+use crate::replay::{Logic, Turn};
+use crate::{Collector, OutputTag};
+
+/// The event times of what an interval join's function is given.
+pub struct JoinContext {
+    left: Option<Time>,
+    right: Option<Time>,
+    time: Time,
+}
+
+impl JoinContext {
+    /// The time of the left record, if there is one.
+    pub fn left_timestamp(&self) -> Option<Time> {
+        self.left
+    }
+
+    /// The time of the right record, if there is one.
+    pub fn right_timestamp(&self) -> Option<Time> {
+        self.right
+    }
+
+    /// The time of the results.
+    pub fn timestamp(&self) -> Time {
+        self.time
+    }
+}
+
+type Condition<L, R> = Box<dyn FnMut(&L, &R) -> Result<bool>>;
+type Function<L, R, U> =
+    Box<dyn FnMut(Option<&L>, Option<&R>, &JoinContext, &mut Collector<'_, U>) -> Result>;
+
+pub(super) struct Rules<L, R> {
+    pub(super) lower: Time,
+    pub(super) upper: Time,
+    pub(super) condition: Option<Condition<L, R>>,
+    pub(super) joins_late_data: bool,
+    pub(super) left: Side<L>,
+    pub(super) right: Side<R>,
+}
+
+pub(super) struct Side<T> {
+    pub(super) is_outer: bool,
+    pub(super) late_tag: Option<OutputTag<T>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Kept<T> {
+    time: Time,
+    value: T,
+    has_partner: bool,
+}
+
+type Buffer<T> = VecDeque<Kept<T>>;
+
+pub(super) struct Joiner<L, R, U> {
+    pub(super) rules: Rules<L, R>,
+    pub(super) function: Function<L, R, U>,
+}
+
+impl<L: Data, R: Data, U: 'static> Logic<Either<L, R>> for Joiner<L, R, U> {
+    type State = (Buffer<L>, Buffer<R>);
+    type Out = U;
+
+    fn element(
+        &mut self,
+        (lefts, rights): &mut Self::State,
+        Record { stamp, value }: Record<Either<L, R>>,
+        turn: &mut Turn<'_, U>,
+    ) -> Result {
+        let (time, Rules { lower, upper, .. }) = (stamp.time, &self.rules);
+        // Unlike a window, Flink's join takes a record that is exactly at the watermark.
+        let is_late = time < turn.watermark && !self.rules.joins_late_data;
+        match value {
+            Either::Left(value) if is_late => turn.late(self.rules.left.late_tag, value),
+            Either::Right(value) if is_late => turn.late(self.rules.right.late_tag, value),
+            Either::Left(value) => {
+                let mut left = Kept { time, value, has_partner: false };
+                between(rights, time + lower, time + upper)
+                    .try_for_each(|right| self.meet(&mut left, right, turn))?;
+                keep(lefts, left, self.waits().0, turn);
+            }
+            Either::Right(value) => {
+                let mut right = Kept { time, value, has_partner: false };
+                between(lefts, time - upper, time - lower)
+                    .try_for_each(|left| self.meet(left, &mut right, turn))?;
+                keep(rights, right, self.waits().1, turn);
+            }
+        }
+        Ok(())
+    }
+
+    fn timer(&mut self, (lefts, rights): &mut Self::State, turn: &mut Turn<'_, U>) -> Result {
+        let (time, (left_wait, right_wait)) = (turn.watermark, self.waits());
+        for left in expire(lefts, time - left_wait) {
+            if self.rules.left.is_outer && !left.has_partner {
+                self.emit(Some(&left), None, time, turn)?;
+            }
+        }
+        for right in expire(rights, time - right_wait) {
+            if self.rules.right.is_outer && !right.has_partner {
+                self.emit(None, Some(&right), time, turn)?;
+            }
+        }
+        let next_left = lefts.front().map(|left| left.time + left_wait);
+        let next = next_left.into_iter().chain(rights.front().map(|right| right.time + right_wait)).min();
+        next.into_iter().for_each(|time| turn.set_timer(time));
+        Ok(())
+    }
+
+    fn is_spent((lefts, rights): &Self::State) -> bool {
+        lefts.is_empty() && rights.is_empty()
+    }
+
+    fn layout(&self) -> String {
+        "an interval join".to_owned()
+    }
+}
+
+impl<L, R, U> Joiner<L, R, U> {
+    /// How long past its own time a left and a right record can still get a partner.
+    fn waits(&self) -> (Time, Time) {
+        (self.rules.upper.max(0), (-self.rules.lower).max(0))
+    }
+
+    fn meet(&mut self, left: &mut Kept<L>, right: &mut Kept<R>, turn: &mut Turn<'_, U>) -> Result {
+        if !self.rules.condition.as_mut().map_or(Ok(true), |holds| holds(&left.value, &right.value))? {
+            return Ok(());
+        }
+        (left.has_partner, right.has_partner) = (true, true);
+        self.emit(Some(left), Some(right), left.time.max(right.time), turn)
+    }
+
+    fn emit(
+        &mut self,
+        left: Option<&Kept<L>>,
+        right: Option<&Kept<R>>,
+        time: Time,
+        turn: &mut Turn<'_, U>,
+    ) -> Result {
+        let context =
+            JoinContext { left: left.map(|left| left.time), right: right.map(|right| right.time), time };
+        let (left, right) = (left.map(|left| &left.value), right.map(|right| &right.value));
+        (self.function)(left, right, &context, &mut turn.collector(time))
+    }
+}
+
+fn between<T>(buffer: &mut Buffer<T>, first: Time, last: Time) -> impl Iterator<Item = &mut Kept<T>> {
+    let start = buffer.partition_point(|kept| kept.time < first);
+    buffer.range_mut(start..).take_while(move |kept| kept.time <= last)
+}
+
+/// Only the oldest record needs a timer, which then sets the next.
+fn keep<T, U>(buffer: &mut Buffer<T>, record: Kept<T>, wait: Time, turn: &mut Turn<'_, U>) {
+    let index = buffer.partition_point(|kept| kept.time <= record.time);
+    if index == 0 {
+        turn.set_timer(record.time + wait);
+    }
+    buffer.insert(index, record);
+}
+
+fn expire<T>(buffer: &mut Buffer<T>, until: Time) -> impl Iterator<Item = Kept<T>> {
+    iter::from_fn(move || buffer.pop_front_if(|kept| kept.time <= until))
+}

@@ -1,0 +1,73 @@
+//! Count windows. Sliding ones share panes of records, as sliding windows share panes of time.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use flott_runtime::time::{END_OF_TIME, NO_TIME};
+use flott_runtime::{Error, Record, Result};
+
+use super::contents::{Contents, Fold};
+use super::{TimeWindow, greatest_common_divisor};
+use crate::replay::{Logic, Turn};
+
+const ALL_TIME: TimeWindow = TimeWindow { start: NO_TIME, end: END_OF_TIME };
+
+pub(super) struct Counting<T, F: Fold<T>, U> {
+    size: u64,
+    slide: u64,
+    pane: u64,
+    contents: Contents<T, F, U>,
+}
+
+impl<T, F: Fold<T>, U> Counting<T, F, U> {
+    pub(super) fn new(size: u64, slide: u64, contents: Contents<T, F, U>) -> Result<Self> {
+        if size == 0 || slide == 0 {
+            return Err(Error::settings("a count window's size and slide must be at least 1"));
+        }
+        Ok(Self { size, slide, pane: greatest_common_divisor(size, slide), contents })
+    }
+}
+
+impl<T: 'static, F: Fold<T>, U: 'static> Logic<T> for Counting<T, F, U> {
+    /// The number of records since the last firing, and the panes of the next window.
+    type State = (u64, VecDeque<F::Part>);
+    type Out = U;
+
+    fn element(
+        &mut self,
+        (seen, panes): &mut Self::State,
+        record: Record<T>,
+        turn: &mut Turn<'_, U>,
+    ) -> Result {
+        let time = record.stamp.time;
+        if seen.is_multiple_of(self.pane) {
+            if panes.len() as u64 == self.size / self.pane {
+                panes.pop_front();
+            }
+            panes.push_back(self.contents.fold.empty());
+        }
+        if let Some(pane) = panes.back_mut() {
+            self.contents.fold.add(pane, record);
+        }
+        *seen = (*seen + 1) % self.slide;
+        match *seen {
+            0 if self.size <= self.slide => {
+                self.contents.fire(ALL_TIME, time, panes.drain(..).map(Cow::Owned), turn)
+            }
+            0 => self.contents.fire(ALL_TIME, time, panes.iter().map(Cow::Borrowed), turn),
+            _ => Ok(()),
+        }
+    }
+
+    fn timer(&mut self, _: &mut Self::State, _: &mut Turn<'_, U>) -> Result {
+        Ok(())
+    }
+
+    fn is_spent((_, panes): &Self::State) -> bool {
+        panes.is_empty()
+    }
+
+    fn layout(&self) -> String {
+        format!("windows of {} records every {}", self.size, self.slide)
+    }
+}

@@ -1,0 +1,186 @@
+//! Windows: a key's records, grouped by time or by count.
+
+mod assigners;
+mod contents;
+mod count;
+mod session;
+mod sliding;
+
+use std::time::Duration;
+
+use flott_runtime::time::millis;
+use flott_runtime::{Data, Result, Time};
+
+use self::assigners::Shape;
+pub use self::assigners::{
+    EventTimeSessionWindows, ProcessingTimeSessionWindows, SlidingEventTimeWindows,
+    SlidingProcessingTimeWindows, TimeWindow, TumblingEventTimeWindows, TumblingProcessingTimeWindows,
+    WindowAssigner,
+};
+pub use self::contents::WindowContext;
+use self::contents::{Aggregate, Contents, Fold, KeepAll, Reduce};
+use self::count::Counting;
+use self::session::Sessions;
+use self::sliding::{Grid, Sliding};
+use crate::replay::{TIME_LIMIT, refused, replay};
+use crate::{AggregateFunction, Collector, DataStream, KeyedStream, OutputTag, TimeDomain};
+
+impl<'s, K: Data, T: Data> KeyedStream<'s, K, T> {
+    /// Groups each key's records into the windows of `assigner`.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use flott_operators::TumblingEventTimeWindows;
+    /// use flott_operators::connectors::{Collect, FromIter};
+    /// use flott_runtime::{IntoInput, Options};
+    ///
+    /// let totals = Collect::new();
+    /// let sink = totals.clone();
+    /// flott_operators::run(Options::default(), move |env| {
+    ///     let sales = FromIter::new([('a', 100, 1), ('a', 900, 2), ('a', 1200, 4)]);
+    ///     env.source(sales.event_time(|(_, time, _)| *time, Duration::ZERO))
+    ///         .map(|(shop, _, amount)| (shop, amount))
+    ///         .key_by(|(shop, _)| *shop)
+    ///         .window(TumblingEventTimeWindows::of(Duration::from_secs(1)))
+    ///         .reduce(|(shop, total), (_, amount)| (shop, total + amount))
+    ///         .sink(sink.clone());
+    /// })?;
+    /// assert_eq!(totals.take(), [('a', 3), ('a', 4)]);
+    /// # Ok::<(), flott_runtime::Error>(())
+    /// ```
+    pub fn window(self, assigner: WindowAssigner<T>) -> WindowedStream<'s, K, T> {
+        WindowedStream { input: self, assigner, lateness: Lateness { allowed: 0, tag: None } }
+    }
+
+    /// Groups each key's records into windows of `size` records. A window that is not full does not fire.
+    pub fn count_window(self, size: u64) -> WindowedStream<'s, K, T> {
+        self.count_window_sliding(size, size)
+    }
+
+    /// After every `slide` records of a key, fires a window of its last `size` records, or of all if it had fewer.
+    pub fn count_window_sliding(self, size: u64, slide: u64) -> WindowedStream<'s, K, T> {
+        self.window(WindowAssigner { shape: Shape::Count { size, slide }, domain: None })
+    }
+}
+
+impl<'s, T: Data> DataStream<'s, T> {
+    /// Groups all records into the windows of `assigner`, on one worker.
+    pub fn window_all(self, assigner: WindowAssigner<T>) -> WindowedStream<'s, (), T> {
+        self.key_by(|_| ()).window(assigner)
+    }
+
+    /// [`KeyedStream::count_window`] over all records, on one worker.
+    pub fn count_window_all(self, size: u64) -> WindowedStream<'s, (), T> {
+        self.key_by(|_| ()).count_window(size)
+    }
+
+    /// [`KeyedStream::count_window_sliding`] over all records, on one worker.
+    pub fn count_window_all_sliding(self, size: u64, slide: u64) -> WindowedStream<'s, (), T> {
+        self.key_by(|_| ()).count_window_sliding(size, slide)
+    }
+}
+
+/// A stream in windows, ready for the function that gives each window's results.
+#[must_use = "windows do nothing until they are given a function"]
+pub struct WindowedStream<'s, K, T: 'static> {
+    input: KeyedStream<'s, K, T>,
+    assigner: WindowAssigner<T>,
+    lateness: Lateness<T>,
+}
+
+impl<'s, K: Data, T: Data> WindowedStream<'s, K, T> {
+    /// Keeps an event-time window for this long after it has fired. Each record that still comes fires it again.
+    pub fn allowed_lateness(mut self, lateness: Duration) -> Self {
+        if self.is_event_time() {
+            self.lateness.allowed = millis(lateness).min(TIME_LIMIT);
+        }
+        self
+    }
+
+    /// Sends records that are too late for all their windows to the [side output](DataStream::side_output) `tag`.
+    /// Otherwise they are dropped with a warning, and counted in `numLateRecordsDropped`.
+    pub fn side_output_late_data(mut self, tag: OutputTag<T>) -> Self {
+        self.lateness.tag = Some(tag);
+        self
+    }
+
+    /// Combines each window's records into one, as they come. `function` must be associative.
+    pub fn reduce(self, function: impl FnMut(T, T) -> T + 'static) -> DataStream<'s, T> {
+        self.reduce_and_process(function, pass_on)
+    }
+
+    /// Aggregates each window's records, as they come.
+    pub fn aggregate<A: AggregateFunction<T, Out: 'static>>(self, function: A) -> DataStream<'s, A::Out> {
+        self.aggregate_and_process(function, pass_on)
+    }
+
+    /// Keeps each window's records, and gives them to `function` in the order in which they came.
+    pub fn process<U: 'static>(
+        self,
+        function: impl FnMut(&WindowContext<K>, Vec<T>, &mut Collector<'_, U>) -> Result + 'static,
+    ) -> DataStream<'s, U> {
+        let fold = KeepAll { is_event_time: self.is_event_time() };
+        self.build(Contents::new(fold, function))
+    }
+
+    /// Like [`reduce`](Self::reduce), and then gives the result to `process`, which also sees the key and window.
+    pub fn reduce_and_process<U: 'static>(
+        self,
+        reduce: impl FnMut(T, T) -> T + 'static,
+        process: impl FnMut(&WindowContext<K>, T, &mut Collector<'_, U>) -> Result + 'static,
+    ) -> DataStream<'s, U> {
+        self.build(Contents::new(Reduce(reduce), process))
+    }
+
+    /// Like [`aggregate`](Self::aggregate), and then gives the result to `process`, which also sees the key and
+    /// window.
+    pub fn aggregate_and_process<A: AggregateFunction<T>, U: 'static>(
+        self,
+        aggregate: A,
+        process: impl FnMut(&WindowContext<K>, A::Out, &mut Collector<'_, U>) -> Result + 'static,
+    ) -> DataStream<'s, U> {
+        self.build(Contents::new(Aggregate(aggregate), process))
+    }
+
+    fn is_event_time(&self) -> bool {
+        self.assigner.domain == Some(TimeDomain::EventTime)
+    }
+
+    fn build<F: Fold<T>, U: 'static>(self, contents: Contents<T, F, U>) -> DataStream<'s, U> {
+        let Self { input, assigner: WindowAssigner { shape, domain }, lateness } = self;
+        match shape {
+            Shape::Sliding { size, slide, offset } => match Grid::new(size, slide, offset) {
+                Ok(grid) => replay(input, "window", domain, Sliding { grid, lateness, contents }),
+                Err(error) => refused(input, error),
+            },
+            Shape::Session { gap } => replay(input, "window", domain, Sessions { gap, lateness, contents }),
+            Shape::Count { size, slide } => match Counting::new(size, slide, contents) {
+                Ok(counting) => replay(input, "window", domain, counting),
+                Err(error) => refused(input, error),
+            },
+        }
+    }
+}
+
+fn pass_on<K, U>(_: &WindowContext<K>, result: U, out: &mut Collector<'_, U>) -> Result {
+    out.collect(result);
+    Ok(())
+}
+
+/// What becomes of records whose window has fired.
+struct Lateness<T> {
+    allowed: Time,
+    tag: Option<OutputTag<T>>,
+}
+
+impl<T> Lateness<T> {
+    /// The watermark at which `window` is dropped.
+    fn expiry(&self, window: TimeWindow) -> Time {
+        window.max_timestamp() + self.allowed
+    }
+}
+
+fn greatest_common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
