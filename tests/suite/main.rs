@@ -1,5 +1,8 @@
 //! The end-to-end tests, in one binary so that they link once.
 
+mod files;
+mod files_sinks;
+mod files_tables;
 mod kafka;
 mod streams;
 
