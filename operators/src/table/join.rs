@@ -91,7 +91,8 @@ impl<'s, T: Data, K, V, I> TableJoin<'s, T, K, V, I> {
     }
 
     /// Once the table's watermark has stood still this long, as when its source is down, aligned records go on with
-    /// the last versions, and are counted. By default they wait as long as it takes.
+    /// the last versions, and are counted. A restored job, aligned or not, also waits no longer than this for its
+    /// table to load again, and goes on with the table in its checkpoint. By default records wait as long as it takes.
     pub fn max_wait(mut self, max_wait: Duration) -> Self {
         self.rules.max_wait = Some(max_wait);
         self
@@ -147,6 +148,7 @@ impl<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> TableJo
             waiting: Vec::new(),
             reach: None,
             wait: Wait::default(),
+            uses_saved_table: false,
             history_needed: Duration::ZERO,
         };
         DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(reader)))
@@ -171,6 +173,8 @@ struct Reader<T, K, V, I, U, F> {
     /// The table can answer for records up to this time. `None` while it can answer for none.
     reach: Option<Time>,
     wait: Wait,
+    /// Whether the wait for the table to load again after a restore was given up.
+    uses_saved_table: bool,
     /// The most that a late record, which nobody collected, would have needed.
     history_needed: Duration,
 }
@@ -190,23 +194,27 @@ where
 
     fn open(&mut self) -> Result {
         if self.rules.waits_for_load {
-            self.hold_for_load();
+            self.hold_for_load(false);
         }
         Ok(())
     }
 
     fn close_tick(&mut self) -> Result {
-        let (records, table) = (self.record_clock.progress(), self.table_clock.progress());
+        let (records, mut table) = (self.record_clock.progress(), self.table_clock.progress());
+        let is_overdue = self.has_waited_enough();
+        let falls_back =
+            is_overdue && !table.loaded && self.reach.is_none() && self.fall_back_on_saved_table();
+        table.loaded |= self.uses_saved_table;
         let reach = self.reach_of(table);
         let has_moved = mem::replace(&mut self.reach, reach) != reach;
-        if has_moved {
+        if has_moved && !falls_back {
             self.wait.end();
         }
         let mut batches = self.input.take();
         let Some(reach) = reach else {
             self.waiting.extend(batches.into_iter().flatten());
             self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
-            self.hold_for_load();
+            self.hold_for_load(is_overdue);
             self.announcer.announce(Progress::default());
             return Ok(());
         };
@@ -217,9 +225,7 @@ where
         }
         self.handle(batches, reach, gives_up, table.loaded)?;
         if !self.waiting.is_empty() {
-            let since = self.wait.go_on(&self.context, "the table's source, which may be down");
-            let deadline = self.rules.max_wait.and_then(|max_wait| since.checked_add(max_wait));
-            deadline.into_iter().for_each(|moment| self.context.wake_at(moment));
+            self.wait_for("the table's source, which may be down", false);
         }
 
         self.brake.set(if self.waiting.len() > Brake::BUFFER_LIMIT { Braking::All } else { Braking::Off });
@@ -264,9 +270,25 @@ where
             .is_some_and(|(since, max_wait)| Instant::now() - since >= max_wait)
     }
 
-    fn hold_for_load(&mut self) {
+    fn fall_back_on_saved_table(&mut self) -> bool {
+        self.uses_saved_table = self.store.read().unwrap_or_else(PoisonError::into_inner).was_loaded;
+        if self.uses_saved_table && self.context.is_first_in_process() {
+            let name = self.context.operator_name();
+            tracing::warn!("{name}: the table's source has not caught up; events go on with the saved table");
+        }
+        self.uses_saved_table
+    }
+
+    fn hold_for_load(&mut self, is_overdue: bool) {
         self.brake.set(Braking::All);
-        self.wait.go_on(&self.context, "the table to load");
+        self.wait_for("the table to load", is_overdue);
+    }
+
+    /// Goes on waiting. `is_overdue` if the wait is already known to be past its limit, and cannot be given up.
+    fn wait_for(&mut self, what: &str, is_overdue: bool) {
+        let since = self.wait.go_on(&self.context, what);
+        let deadline = self.rules.max_wait.and_then(|max_wait| since.checked_add(max_wait));
+        deadline.filter(|_| !is_overdue).into_iter().for_each(|moment| self.context.wake_at(moment));
     }
 
     fn handle(&mut self, batches: Vec<Vec<Record<T>>>, reach: Time, gives_up: bool, loaded: bool) -> Result {

@@ -25,12 +25,23 @@ pub(super) struct Store<K, V, I> {
     pub(super) ttl: Option<Time>,
     /// Versions from before this time may be gone.
     pub(super) horizon: Time,
+    /// Whether the rows came from a checkpoint in which the table was loaded.
+    pub(super) was_loaded: bool,
 }
 
 impl<K, V, I: Default> Default for Store<K, V, I> {
     fn default() -> Self {
         let (rows, prunable) = (SharedMap::default(), BTreeMap::new());
-        Self { rows, index: I::default(), bytes: 0, prunable, versioned: false, ttl: None, horizon: NO_TIME }
+        Self {
+            rows,
+            index: I::default(),
+            bytes: 0,
+            prunable,
+            versioned: false,
+            ttl: None,
+            horizon: NO_TIME,
+            was_loaded: false,
+        }
     }
 }
 

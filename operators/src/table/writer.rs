@@ -103,6 +103,7 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<
             store.versioned = !self.uses.horizons.borrow().is_empty();
             store.ttl = self.uses.ttl.get().map(time::millis);
             store.horizon = self.status.horizon;
+            store.was_loaded = self.status.ever_loaded;
             store.derive();
             self.snapshot.versioned = store.versioned;
             self.snapshot.derive();

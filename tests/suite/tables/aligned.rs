@@ -7,6 +7,7 @@ use flott::runtime::time;
 use flott::{Edit, IntoInput, Late};
 use flott_tests::checkpoints::CheckpointFolder;
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run};
+use flott_tests::feed::Feed;
 
 use super::{Event, Inputs, answers, await_count, put, put_from, with_versions};
 
@@ -130,6 +131,36 @@ fn after_max_wait_events_go_on_and_are_counted_until_the_source_is_back() {
         inputs.edits.advance(600);
         await_count(&job, "numRecordsInBroadcast", 2);
         assert_eq!(inputs.ask(&mut job, (560, 1)), Some(11));
+    });
+}
+
+#[test]
+fn after_max_wait_a_restored_job_goes_on_with_its_saved_table() {
+    in_every_mode(|options| {
+        let (mut inputs, folder) = (Inputs::new(), CheckpointFolder::default());
+        let start = |inputs: &Inputs| {
+            inputs.start(&folder.options(&options), |join| join.aligned().max_wait(Duration::from_millis(20)))
+        };
+        inputs.events.send(0, [(0, 1)]);
+        inputs.edits.send(0, [put(1, 10)]);
+        inputs.edits.advance(0);
+        for _ in 0..2 {
+            let job = start(&inputs);
+            folder.await_checkpoint();
+            assert!(job.stop().unwrap().is_empty(), "half a table is never used");
+        }
+        inputs.edits.set_loaded();
+        let mut job = start(&inputs);
+        assert_eq!(job.next(1), [((0, 1), Some(10))]);
+        job.stop().unwrap();
+
+        // A source that is down never says that it is loaded.
+        inputs.edits = Feed::new(1);
+        inputs.edits.send(0, [put(1, 10)]);
+        inputs.edits.advance(0);
+        let mut job = start(&inputs);
+        assert_eq!(inputs.ask(&mut job, (500, 1)), Some(10));
+        await_count(&job, "numRecordsUnaligned", 1);
     });
 }
 
