@@ -5,5 +5,7 @@ pub mod committed;
 pub mod dataflow;
 pub mod feed;
 pub mod kafka;
+mod keeper;
 pub mod mysql;
+pub mod redis;
 pub mod s3;

@@ -1,18 +1,17 @@
 //! Real MySQL and MariaDB servers on loopback, and the sessions that tests write to them with.
 
-use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, OptsBuilder};
 use tokio::runtime::Runtime;
+
+use crate::keeper::{Keeper, cache, free_port};
 
 /// The account that has the grants which the source needs, and no others.
 pub const USER: &str = "cdc";
@@ -21,23 +20,6 @@ pub const PASSWORD: &str = "s3cret";
 
 /// How long a start may take on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// Runs the server that its arguments name, and signals it as its input says. When its input ends, as it
-/// does however this process dies, it kills the server and removes the folder.
-const KEEPER: &str = r#"
-    trap '' INT TERM HUP PIPE
-    while read -r order; do
-        case $order in
-            START) "$@" </dev/null >>log 2>&1 & server=$! ;;
-            TERM | KILL) kill -s "$order" "$server"; wait "$server"; server= ;;
-            *) kill -s "$order" "$server" ;;
-        esac
-        echo
-    done
-    [ -z "$server" ] || kill -s KILL "$server"
-    wait
-    rm -rf "$FOLDER"
-"#;
 
 /// Which server to start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +32,7 @@ pub enum Flavor {
 
 /// A server in the time zone +08:00. It ends when it is dropped, or when this process does.
 pub struct Server {
-    keeper: Mutex<(Child, BufReader<ChildStdout>)>,
-    folder: PathBuf,
+    keeper: Keeper,
     port: u16,
 }
 
@@ -101,28 +82,18 @@ impl Server {
             program.exists() && template.exists(),
             "{flavor:?} is not installed: run tests/install/mysql"
         );
-        let folder = tempfile::Builder::new().prefix("flott-mysql-").tempdir().unwrap().keep();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut keeper = Command::new("sh")
-            .args(["-c", KEEPER, "sh"])
-            .arg(program)
+        let (folder, port) = (Keeper::folder(), free_port());
+        assert!(Command::new("cp").arg("-R").arg(template).arg(&folder).status().unwrap().success());
+        let mut command = Command::new(program);
+        command
             .args(["--no-defaults", "--bind-address=127.0.0.1", "--default-time-zone=+08:00"])
             .args(["--character-set-server=utf8mb4", "--collation-server=utf8mb4_general_ci"])
             .args(["--skip-innodb-doublewrite", "--socket=socket", &format!("--port={port}")])
             .args([format!("--datadir={}/data", folder.display()), format!("--tmpdir={}", folder.display())])
             .args(rustix::process::geteuid().is_root().then_some("--user=root"))
             .args(own_options.split(' '))
-            .args(options)
-            .env("FOLDER", &folder)
-            .current_dir(&folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let answers = BufReader::new(keeper.stdout.take().unwrap());
-        let server = Self { keeper: Mutex::new((keeper, answers)), folder, port };
-        assert!(Command::new("cp").arg("-R").arg(template).arg(&server.folder).status().unwrap().success());
+            .args(options);
+        let server = Self { keeper: Keeper::new(&command, folder), port };
         server.resume();
         server.execute(&format!(
             "CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';
@@ -133,20 +104,20 @@ impl Server {
 
     /// Shuts the server down cleanly. Its data and its port stay for [`Server::resume`].
     pub fn stop(&self) {
-        self.order("TERM");
+        self.keeper.order("TERM");
     }
 
     /// Kills the server. Its data and its port stay for [`Server::resume`].
     pub fn kill(&self) {
-        self.order("KILL");
+        self.keeper.order("KILL");
     }
 
     /// Starts the server after [`Server::stop`] or [`Server::kill`], and waits until it answers.
     pub fn resume(&self) {
-        self.order("START");
+        self.keeper.order("START");
         let deadline = Instant::now() + PATIENCE;
         while let Err(error) = Session::open(self.port, None) {
-            let log = fs::read_to_string(self.folder.join("log")).unwrap_or_default();
+            let log = self.keeper.log();
             assert!(Instant::now() < deadline && !log.contains("Aborting"), "no server: {error}\n{log}");
             thread::sleep(Duration::from_millis(50));
         }
@@ -160,12 +131,12 @@ impl Server {
 
     /// Makes the server fall silent, with its connections open, until [`Server::thaw`].
     pub fn freeze(&self) {
-        self.order("STOP");
+        self.keeper.order("STOP");
     }
 
     /// Lets a frozen server go on.
     pub fn thaw(&self) {
-        self.order("CONT");
+        self.keeper.order("CONT");
     }
 
     /// The port on 127.0.0.1.
@@ -175,7 +146,7 @@ impl Server {
 
     /// The certificate of the authority that signed a MySQL server's own.
     pub fn authority(&self) -> PathBuf {
-        self.folder.join("data/ca.pem")
+        self.keeper.folder.join("data/ca.pem")
     }
 
     /// Makes a new, empty database.
@@ -194,21 +165,6 @@ impl Server {
     /// Runs statements in a session of their own.
     pub fn execute(&self, statements: &str) {
         self.session().execute(statements);
-    }
-
-    fn order(&self, order: &str) {
-        let (keeper, answers) = &mut *self.keeper.lock().unwrap();
-        writeln!(keeper.stdin.as_mut().unwrap(), "{order}").unwrap();
-        assert_eq!(answers.read_line(&mut String::new()).unwrap(), 1, "the server's keeper has gone");
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Ok((keeper, _)) = self.keeper.get_mut() {
-            // `wait` closes the keeper's input first.
-            let _ = keeper.wait();
-        }
     }
 }
 
@@ -260,9 +216,4 @@ impl Session {
     pub fn query<T: FromRow + Send + 'static>(&mut self, query: &str) -> Vec<T> {
         self.runtime.block_on(self.connection.query(query)).unwrap_or_else(|error| panic!("{query}: {error}"))
     }
-}
-
-fn cache() -> PathBuf {
-    let home = || Path::new(&env::var_os("HOME").expect("HOME is set")).join(".cache");
-    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("flott-tests")
 }

@@ -1,0 +1,85 @@
+//! Keeps a server's process, so that tests can stop, kill and freeze it, and none outlives them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
+use std::{env, fs};
+
+/// Runs the server that its arguments name, and signals it as its input says. When its input ends, as it
+/// does however this process dies, it kills the server and removes the folder.
+const SCRIPT: &str = r#"
+    trap '' INT TERM HUP PIPE
+    while read -r order; do
+        case $order in
+            START) "$@" </dev/null >>log 2>&1 & server=$! ;;
+            TERM | KILL) kill -s "$order" "$server"; wait "$server"; server= ;;
+            *) kill -s "$order" "$server" ;;
+        esac
+        echo
+    done
+    [ -z "$server" ] || kill -s KILL "$server"
+    wait
+    rm -rf "$FOLDER"
+"#;
+
+pub(crate) struct Keeper {
+    shell: Mutex<(Child, BufReader<ChildStdout>)>,
+    pub folder: PathBuf,
+}
+
+impl Keeper {
+    /// A new folder for a server to run in.
+    pub(crate) fn folder() -> PathBuf {
+        tempfile::Builder::new().prefix("flott-server-").tempdir().unwrap().keep()
+    }
+
+    /// Takes over `folder`, and runs `server` there when it is told to start.
+    pub(crate) fn new(server: &Command, folder: PathBuf) -> Self {
+        let mut shell = Command::new("sh")
+            .args(["-c", SCRIPT, "sh"])
+            .arg(server.get_program())
+            .args(server.get_args())
+            .env("FOLDER", &folder)
+            .current_dir(&folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let answers = BufReader::new(shell.stdout.take().unwrap());
+        Self { shell: Mutex::new((shell, answers)), folder }
+    }
+
+    /// Carries out `START`, or sends the signal of this name.
+    pub(crate) fn order(&self, order: &str) {
+        let (shell, answers) = &mut *self.shell.lock().unwrap();
+        writeln!(shell.stdin.as_mut().unwrap(), "{order}").unwrap();
+        assert_eq!(answers.read_line(&mut String::new()).unwrap(), 1, "the server's keeper has gone");
+    }
+
+    /// What the server has printed.
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("log")).unwrap_or_default()
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        if let Ok((shell, _)) = self.shell.get_mut() {
+            // `wait` closes the shell's input first.
+            let _ = shell.wait();
+        }
+    }
+}
+
+pub(crate) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Where the scripts in `tests/install` put things.
+pub(crate) fn cache() -> PathBuf {
+    let home = || Path::new(&env::var_os("HOME").expect("HOME is set")).join(".cache");
+    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("flott-tests")
+}
