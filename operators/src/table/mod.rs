@@ -7,6 +7,7 @@
 mod edit;
 mod history;
 mod join;
+mod reader;
 mod store;
 mod writer;
 

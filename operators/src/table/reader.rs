@@ -1,0 +1,266 @@
+//! The operator that reads a broadcast table for each record of a stream.
+
+use std::cell::Cell;
+use std::mem;
+use std::rc::Rc;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
+use flott_runtime::{
+    Announcer, Brake, Braking, Checkpoint, ClockReader, Context, Data, Error, Flow, Inlet, Operator, Outlet,
+    Progress, Record, Result, SideOutlets, States, Time,
+};
+
+use super::join::Rules;
+use super::{Late, Store, TableIndex, TableJoin, TableKey, TableView};
+use crate::stream::Routing;
+use crate::wait::{Wait, warn_if_lost};
+use crate::{Collector, DataStream};
+
+pub(super) fn build<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
+    join: TableJoin<'s, T, K, V, I>,
+    make: impl FnOnce(&Context) -> F,
+) -> DataStream<'s, U>
+where
+    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result + 'static,
+{
+    let TableJoin { records, table, mut rules } = join;
+    rules.waits_for_load |= rules.aligned;
+    let graph = records.graph();
+    let mut stage = graph.stage("table-join");
+    let (input, record_clock, routing) = records.enter(&mut stage);
+    stage.after(&table.node);
+    let horizon = Rc::new(Cell::new(NO_TIME));
+    if rules.aligned {
+        table.clock.demand();
+        table.uses.horizons.borrow_mut().push(horizon.clone());
+    }
+    let ((output, stream), (announcer, clock)) = (stage.output(), stage.announcer(&record_clock));
+    let reader = Reader {
+        context: stage.context(),
+        function: make(&stage.context()),
+        rules,
+        input,
+        routing,
+        record_clock: stage.watch(&record_clock),
+        table_clock: stage.watch(&table.clock),
+        store: table.store,
+        output,
+        sides: stage.side_outlets(),
+        announcer,
+        brake: stage.brake(&record_clock, Some(&table.clock)),
+        horizon,
+        waiting: Vec::new(),
+        reach: None,
+        wait: Wait::default(),
+        uses_saved_table: false,
+        history_needed: Duration::ZERO,
+    };
+    DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(reader)))
+}
+
+struct Reader<T, K, V, I, U, F> {
+    context: Context,
+    function: F,
+    rules: Rules,
+    input: Inlet<T>,
+    routing: Routing<T>,
+    record_clock: ClockReader,
+    table_clock: ClockReader,
+    store: Arc<RwLock<Store<K, V, I>>>,
+    output: Outlet<Record<U>>,
+    sides: SideOutlets,
+    announcer: Announcer,
+    brake: Brake,
+    horizon: Rc<Cell<Time>>,
+    waiting: Vec<Record<T>>,
+    /// The table can answer for records up to this time. `None` while it can answer for none.
+    reach: Option<Time>,
+    wait: Wait,
+    /// Whether the wait for the table to load again after a restore was given up.
+    uses_saved_table: bool,
+    /// The most that a late record, which nobody collected, would have needed.
+    history_needed: Duration,
+}
+
+impl<T, K, V, I, U, F> Operator for Reader<T, K, V, I, U, F>
+where
+    T: Data,
+    K: TableKey,
+    V: Data + PartialEq,
+    I: TableIndex<K, V>,
+    U: 'static,
+    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result + 'static,
+{
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        self.routing.buffer(states, "waiting records", &mut self.waiting)
+    }
+
+    fn open(&mut self) -> Result {
+        if self.rules.waits_for_load {
+            self.hold_for_load(false);
+        }
+        Ok(())
+    }
+
+    fn close_tick(&mut self) -> Result {
+        let (records, mut table) = (self.record_clock.progress(), self.table_clock.progress());
+        let is_overdue = self.has_waited_enough();
+        let falls_back =
+            is_overdue && !table.loaded && self.reach.is_none() && self.fall_back_on_saved_table();
+        table.loaded |= self.uses_saved_table;
+        let reach = self.reach_of(table);
+        let has_moved = mem::replace(&mut self.reach, reach) != reach;
+        if has_moved && !falls_back {
+            self.wait.end();
+        }
+        let mut batches = self.input.take();
+        let Some(reach) = reach else {
+            self.waiting.extend(batches.into_iter().flatten());
+            self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
+            self.hold_for_load(is_overdue);
+            self.announcer.announce(Progress::default());
+            return Ok(());
+        };
+
+        let gives_up = self.has_waited_enough();
+        if has_moved || gives_up {
+            batches.insert(0, mem::take(&mut self.waiting));
+        }
+        self.handle(batches, reach, gives_up, table.loaded)?;
+        if !self.waiting.is_empty() {
+            self.wait_for("the table's source, which may be down", false);
+        }
+
+        self.brake.set(if self.waiting.len() > Brake::BUFFER_LIMIT { Braking::All } else { Braking::Off });
+        self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
+        if records.watermark != END_OF_TIME {
+            self.horizon.set(records.watermark.saturating_sub(time::millis(self.rules.history)).min(reach));
+        }
+        let mut progress = records.held_at((!self.waiting.is_empty()).then(|| reach + 1));
+        progress.loaded &= self.waiting.is_empty();
+        self.announcer.announce(progress);
+        Ok(())
+    }
+
+    fn prepare(&mut self, checkpoint: Checkpoint) -> Result {
+        warn_if_lost(&self.context, checkpoint, self.waiting.len());
+        let late = self.context.counter("numLateRecordsDropped").get();
+        if checkpoint.is_last() && late > 1 {
+            let (name, seconds) = (self.context.operator_name(), whole_seconds(self.history_needed));
+            tracing::warn!(
+                "{name}: {late} late events were dropped; --history {seconds}s would have kept them all"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl<T, K, V, I, U, F> Reader<T, K, V, I, U, F>
+where
+    T: Data,
+    U: 'static,
+    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result,
+{
+    fn reach_of(&self, table: Progress) -> Option<Time> {
+        let is_ready = table.loaded || !self.rules.waits_for_load;
+        is_ready.then_some(if self.rules.aligned { table.watermark } else { END_OF_TIME })
+    }
+
+    fn has_waited_enough(&self) -> bool {
+        self.wait
+            .since()
+            .zip(self.rules.max_wait)
+            .is_some_and(|(since, max_wait)| Instant::now() - since >= max_wait)
+    }
+
+    fn fall_back_on_saved_table(&mut self) -> bool {
+        self.uses_saved_table = self.store.read().unwrap_or_else(PoisonError::into_inner).was_loaded;
+        if self.uses_saved_table && self.context.is_first_in_process() {
+            let name = self.context.operator_name();
+            tracing::warn!("{name}: the table's source has not caught up; events go on with the saved table");
+        }
+        self.uses_saved_table
+    }
+
+    fn hold_for_load(&mut self, is_overdue: bool) {
+        self.brake.set(Braking::All);
+        self.wait_for("the table to load", is_overdue);
+    }
+
+    /// Goes on waiting. `is_overdue` if the wait is already known to be past its limit, and cannot be given up.
+    fn wait_for(&mut self, what: &str, is_overdue: bool) {
+        let since = self.wait.go_on(&self.context, what);
+        let deadline = self.rules.max_wait.and_then(|max_wait| since.checked_add(max_wait));
+        deadline.filter(|_| !is_overdue).into_iter().for_each(|moment| self.context.wake_at(moment));
+    }
+
+    fn handle(&mut self, batches: Vec<Vec<Record<T>>>, reach: Time, gives_up: bool, loaded: bool) -> Result {
+        let store = self.store.read().unwrap_or_else(PoisonError::into_inner);
+        let (mut output, history) = (self.output.batch(), time::millis(self.rules.history));
+        let mut view = TableView { store: &store, time: time::now(), loaded };
+        let (mut late, mut unaligned) = (Vec::new(), 0);
+        for record in batches.into_iter().flatten() {
+            let stamp = record.stamp;
+            if self.rules.aligned {
+                if stamp.time <= stamp.watermark.saturating_sub(history) || stamp.time < store.horizon {
+                    late.push(record);
+                    continue;
+                } else if stamp.time > reach && !gives_up {
+                    self.waiting.push(record);
+                    continue;
+                }
+                unaligned += u64::from(stamp.time > reach);
+                view.time = stamp.time;
+            }
+            (self.function)(record.value, &view, &mut Collector::new(&mut output, &self.sides, stamp))?;
+        }
+        drop((store, output));
+        if unaligned > 0 {
+            self.count_unaligned(unaligned);
+        }
+        late.into_iter().try_for_each(|record| self.set_aside(record))
+    }
+
+    fn count_unaligned(&self, records: u64) {
+        let counter = self.context.counter("numRecordsUnaligned");
+        if counter.get() == 0 {
+            let name = self.context.operator_name();
+            tracing::warn!(
+                "{name}: the table's source has been silent too long; events go on with the last versions"
+            );
+        }
+        counter.add(records);
+    }
+
+    #[cold]
+    fn set_aside(&mut self, Record { stamp, value }: Record<T>) -> Result {
+        if !stamp.has_time() {
+            return Err(Error::settings("an aligned stream needs event time: give its source `event_time`"));
+        }
+        // A record from a new or woken partition carries an earlier watermark than the one that versions went by.
+        let history = time::millis(self.rules.history);
+        let is_behind_its_own = stamp.time <= stamp.watermark.saturating_sub(history);
+        let watermark =
+            if is_behind_its_own { stamp.watermark } else { self.horizon.get().saturating_add(history) };
+        let needed =
+            Duration::from_millis(watermark.saturating_sub(stamp.time).max(history).unsigned_abs() + 1);
+        if self.sides.push(Late::<T>::TAG.name(), stamp, Late { record: value, needed }).is_err() {
+            let dropped = self.context.counter("numLateRecordsDropped");
+            if dropped.get() == 0 {
+                let (name, seconds) = (self.context.operator_name(), whole_seconds(needed));
+                tracing::warn!(
+                    "{name}: dropping late events; --history {seconds}s would have kept the first"
+                );
+            }
+            dropped.add(1);
+            self.history_needed = self.history_needed.max(needed);
+        }
+        Ok(())
+    }
+}
+
+fn whole_seconds(duration: Duration) -> u128 {
+    duration.as_millis().div_ceil(1000)
+}
