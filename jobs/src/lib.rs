@@ -1,11 +1,14 @@
 //! flott runs stream jobs.
 
-#[allow(dead_code, unused_imports)]
+/// The `flott` command. It is public for the binary's sake, and no part of the API.
+#[doc(hidden)]
+pub mod cli;
+mod enrich;
 mod expr;
-#[allow(dead_code, unused_imports)]
 mod fields;
-#[allow(dead_code, unused_imports)]
 mod index;
+mod matching;
+mod tables;
 
 pub use flott_operators::*;
 /// The layer under the DataStream API, for operators of one's own and for plain timely programs.

@@ -1,3 +1,11 @@
 //! The `flott` command.
 
-fn main() {}
+use std::process::ExitCode;
+
+// Records are often freed by another worker than the one that made them, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    flott::cli::main()
+}

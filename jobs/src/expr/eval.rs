@@ -41,7 +41,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn value(&mut self, expr: &'a Expr) -> Value<'a> {
         match expr {
             Expr::Literal(literal) => literal.value.borrowed(),
-            Expr::Field(slot) => self.event.field(*slot).into(),
+            Expr::Field(slot) => self.event.value(*slot),
             Expr::Apply(op, operands) => self.apply(expr, op, operands).unwrap_or_default(),
         }
     }
@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
                 if let Some((_, number)) = self.numbers.iter().find(|(known, _)| known == slot) {
                     return Some(*number);
                 }
-                let number = number_in(&self.event.field(*slot)).or_else(|| self.read_number(expr))?;
+                let number = self.event.number(*slot).or_else(|| self.read_number(expr))?;
                 if self.numbers.len() < REMEMBERED_NUMBERS {
                     self.numbers.push((*slot, number));
                 }

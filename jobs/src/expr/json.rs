@@ -25,7 +25,7 @@ pub(crate) fn for_each<'a>(json: &'a str, mut visit: impl FnMut(Option<&str>, &'
 }
 
 /// The JSON text of an object's member. Of several with one key, the last counts.
-pub(super) fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
+pub(crate) fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
     let mut found = None;
     for_each(json, |key, entry| {
         if key == Some(wanted) {

@@ -27,7 +27,7 @@ mod value;
 
 use std::ops::Deref;
 
-use flott_operators::formats::Field;
+use flott_operators::formats::{Field, Projected};
 
 pub(crate) use self::error::CompileError;
 pub(crate) use self::eval::{Evaluator, Failure, number_in};
@@ -41,6 +41,23 @@ pub(crate) use self::value::{Type, Value};
 pub(crate) trait Event {
     /// The field whose name has this position in the reader's list of fields.
     fn field(&self, slot: usize) -> Field<'_>;
+
+    /// That field as a value.
+    fn value(&self, slot: usize) -> Value<'_> {
+        self.field(slot).into()
+    }
+
+    /// That field as a number, if it plainly is one.
+    fn number(&self, slot: usize) -> Option<Number> {
+        number_in(&self.field(slot))
+    }
+}
+
+impl Event for Projected<'_, '_> {
+    #[inline]
+    fn field(&self, slot: usize) -> Field<'_> {
+        self.get(slot)
+    }
 }
 
 impl Event for Vec<Field<'_>> {

@@ -8,6 +8,10 @@ use flott_operators::formats::Field;
 
 use crate::expr::Number;
 
+// Neither byte occurs in UTF-8.
+const NULL: u8 = 0xFE;
+const END_OF_TEXT: u8 = 0xFF;
+
 /// The text by which a field joins and groups, or `None` for NULL.
 ///
 /// A number is written in its plain form, and an all-zero fraction is dropped from numbers and text alike:
@@ -27,9 +31,6 @@ pub(crate) fn key<'a>(field: &'a Field<'_>) -> Option<Cow<'a, str>> {
 /// Appends a field's key to a key of several fields. No two lists of keys give the same bytes, and NULL is
 /// unlike any text.
 pub(crate) fn append_key(field: &Field<'_>, buffer: &mut Vec<u8>) {
-    // Neither byte occurs in UTF-8.
-    const NULL: u8 = 0xFE;
-    const END_OF_TEXT: u8 = 0xFF;
     match key(field) {
         Some(text) => {
             buffer.extend_from_slice(text.as_bytes());
@@ -37,6 +38,12 @@ pub(crate) fn append_key(field: &Field<'_>, buffer: &mut Vec<u8>) {
         }
         None => buffer.push(NULL),
     }
+}
+
+/// A key of several fields, for a message.
+pub(crate) fn show_key(key: &[u8]) -> String {
+    let parts = key.strip_suffix(&[END_OF_TEXT]).unwrap_or(key).split(|&byte| byte == END_OF_TEXT);
+    parts.map(String::from_utf8_lossy).collect::<Vec<_>>().join(", ")
 }
 
 /// A JSON number without an exponent, a zero fraction or the sign of zero. Any other fraction stays as it is

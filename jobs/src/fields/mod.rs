@@ -1,10 +1,16 @@
-//! Reads a field that has no declared type as a key, a time or a flag.
+//! Fields that have no declared type: finding them, and reading them as keys, times and flags.
 
 pub(crate) mod calendar;
 mod flag;
 mod key;
+mod selector;
 mod time;
+mod watch;
+mod write;
 
 pub(crate) use self::flag::{NotAFlag, parse_flag, read_flag};
-pub(crate) use self::key::{append_key, key};
+pub(crate) use self::key::{append_key, key, show_key};
+pub(crate) use self::selector::{Selector, column};
 pub(crate) use self::time::{TimeError, TimeReader};
+pub(crate) use self::watch::{FieldWatch, Watcher, nearest_hint};
+pub(crate) use self::write::{write_object, write_text};

@@ -90,6 +90,11 @@ impl Row {
         Origin { source: Arc::clone(&self.block.source), offset, earlier }
     }
 
+    /// The [offset](Origin::offset) of the row's origin, which is cheaper to get than the whole.
+    pub fn offset(&self) -> u64 {
+        self.record().offset
+    }
+
     /// The row's text as it was read, without its line end.
     pub fn raw(&self) -> &str {
         self.view().text

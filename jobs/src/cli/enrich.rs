@@ -1,0 +1,131 @@
+//! `flott enrich`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flott_operators::formats::Row;
+use flott_operators::{BroadcastTable, Environment, TableView};
+use flott_runtime::{Result, parse_duration, parse_size};
+
+use super::endpoint::Endpoint;
+use super::events::TIME_HEADING;
+use super::format::{self, InputFormat};
+use super::job::JobArgs;
+use super::table::{HEADING, TableArgs, TableInput};
+use crate::enrich::{Dimension, Enriched, EnrichedLines, EventKey, RowKey};
+use crate::tables::{Faults, INVALID};
+
+#[derive(clap::Args)]
+pub(super) struct EnrichArgs {
+    #[command(flatten)]
+    join: JoinArgs,
+
+    #[command(flatten)]
+    job: JobArgs,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+struct JoinArgs {
+    /// A file, a folder, - for standard input, kafka://HOST:PORT/TOPIC or mysql://USER@HOST/DATABASE/TABLE
+    #[arg(long, value_name = "SOURCE")]
+    table: Endpoint,
+
+    #[arg(long, value_name = "FORMAT", help = format::HELP)]
+    table_format: Option<InputFormat>,
+
+    /// The event's field and the table's key column, or one name for both. Several make a compound key
+    #[arg(long, value_name = "FIELD=COLUMN", required = true, value_delimiter = ',', value_parser = parse_pair)]
+    on: Vec<(String, String)>,
+
+    /// Leave out the events that have no row
+    #[arg(long)]
+    inner: bool,
+
+    /// Keep only these columns of the table
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',', help_heading = HEADING)]
+    columns: Vec<String>,
+
+    /// The column that says when a version of a row starts; its commit unless given
+    #[arg(long, value_name = "COLUMN", help_heading = TIME_HEADING)]
+    table_time: Option<String>,
+
+    /// Expire a row this long after it was last written
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
+    ttl: Option<Duration>,
+
+    /// End the job if the table grows past this size
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = parse_size, help_heading = HEADING)]
+    table_limit: u64,
+
+    #[command(flatten)]
+    conventions: TableArgs,
+}
+
+impl EnrichArgs {
+    pub(super) fn run(self) -> Result {
+        let Self { join, job } = self;
+        job.check(&join.table, join.table_time.as_ref())?;
+        let input = join.input(&job)?;
+        let results = ("numEventsWithRow", "with a row");
+        job.run(format!("enrich {join:?}"), results, move |job, env| join.build(job, &input, env))
+    }
+}
+
+impl JoinArgs {
+    fn input(&self, job: &JobArgs) -> Result<TableInput<Dimension>> {
+        let key_columns: Vec<_> = self.on.iter().map(|(_, column)| column.clone()).collect();
+        let kept_columns: Vec<_> = self.columns.iter().map(|column| column.trim().to_owned()).collect();
+        let options = [("--on", &key_columns), ("--columns", &kept_columns)];
+        let options = options.iter().filter(|(_, columns)| !columns.is_empty());
+        Ok(TableInput {
+            noun: "table",
+            source: self.table.clone(),
+            format: self.table_format.clone(),
+            args: self.conventions.clone(),
+            conventions: self.conventions.conventions(self.table_time.as_ref(), &job.times)?,
+            key_column: key_columns[0].clone(),
+            shaping_options: options.map(|(option, columns)| format!("{option} {}", columns.join(","))).collect(),
+            layout: Dimension { key_columns, kept_columns },
+            faults: Faults::default(),
+        })
+    }
+
+    fn build(&self, job: &JobArgs, input: &TableInput<Dimension>, env: &Environment<'_>) -> Result {
+        let fields: Vec<_> = self.on.iter().map(|(field, _)| field.clone()).collect();
+        let events = job.read_events(env, &fields)?;
+        let mut rejects = Vec::from_iter(events.rejects);
+        let edits = input.edits(env, job.reading(rejects.is_empty()))?;
+        if !rejects.is_empty() {
+            rejects.push(edits.side_output(INVALID).detached());
+        }
+        let table = edits.into_table().uid(input.uid("rows")).name("table").limit(self.table_limit);
+        let table: BroadcastTable<'_, _, _> = self.ttl.into_iter().fold(table, BroadcastTable::ttl);
+
+        let enriched = job.join(events.rows, table, &mut rejects, |context| {
+            let (mut key, inner, joined) = (EventKey::new(&fields), self.inner, context.counter("numEventsWithRow"));
+            let mut watcher = job.watch.watcher();
+            fields.iter().for_each(|field| watcher.look_for(field, "--on"));
+            move |event: &Row, table: &TableView<'_, RowKey, Arc<str>>, out| {
+                watcher.see(event);
+                let row = table.get(key.read(event));
+                joined.add(row.is_some().into());
+                if row.is_some() || !inner {
+                    out.collect(Enriched { event: event.clone(), row: row.cloned() });
+                }
+                Ok(row.is_some())
+            }
+        })?;
+
+        let key = job.message_key(|enriched: &Enriched| &enriched.event);
+        job.outputs.write_results(enriched.uid("enrich"), EnrichedLines, key)?;
+        job.outputs.write_rejects(rejects)
+    }
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    let (field, column) = text.split_once('=').unwrap_or((text, text));
+    match (field.trim(), column.trim()) {
+        ("", _) | (_, "") => Err("write FIELD=COLUMN, as in product_id=id"),
+        (field, column) => Ok((field.to_owned(), column.to_owned())),
+    }
+}

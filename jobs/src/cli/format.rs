@@ -1,0 +1,67 @@
+//! The value of `--events-format`, `--rules-format` and `--table-format`.
+
+use std::str::FromStr;
+
+use flott_operators::formats::{BoxFormat, ByExtension, Changelog, Csv, Format, Json, Row};
+use flott_runtime::Cause;
+
+pub(super) const HELP: &str = "json, csv, debezium-json, canal-json or maxwell-json; a file's extension tells unless \
+    this is given. Settings follow a `?`, as in 'csv?delimiter=;&columns=id,name' (for input with no header) and \
+    'canal-json?database=REGEX&table=REGEX&decimal=COLUMN:SCALE'";
+
+/// A format's name, with its settings.
+#[derive(Clone, Debug)]
+pub(crate) enum InputFormat {
+    Json,
+    Csv(Csv),
+    Changelog(Changelog),
+}
+
+impl InputFormat {
+    /// The format that reads plain rows, where `given` is no changelog. A CSV header must have the `required` columns.
+    pub(super) fn of_rows(given: Option<&Self>, required: Vec<String>) -> BoxFormat<Row> {
+        match given {
+            Some(Self::Csv(csv)) => csv.clone().require(required).boxed(),
+            Some(_) => Json::new().boxed(),
+            None => ByExtension::new().csv(Csv::new().require(required)).boxed(),
+        }
+    }
+
+    fn with(self, name: &str, value: &str) -> Result<Self, Cause> {
+        Ok(match (self, name) {
+            (Self::Csv(csv), "delimiter") => match value.as_bytes() {
+                b"tab" | br"\t" => Self::Csv(csv.delimiter(b'\t')),
+                &[delimiter] => Self::Csv(csv.delimiter(delimiter)),
+                _ => return Err("the delimiter is one character, or `tab`".into()),
+            },
+            (Self::Csv(csv), "columns") => Self::Csv(csv.columns(value.split(','))),
+            (Self::Changelog(changelog), "database") => Self::Changelog(changelog.database(value)?),
+            (Self::Changelog(changelog), "table") => Self::Changelog(changelog.table(value)?),
+            (Self::Changelog(changelog), "decimal") => {
+                let (column, scale) = value.rsplit_once(':').ok_or("write decimal=COLUMN:SCALE")?;
+                Self::Changelog(changelog.decimal(column, scale.parse()?))
+            }
+            _ => return Err(format!("this format has no setting `{name}`").into()),
+        })
+    }
+}
+
+impl FromStr for InputFormat {
+    type Err = Cause;
+
+    fn from_str(text: &str) -> Result<Self, Cause> {
+        let (name, settings) = text.split_once('?').unwrap_or((text, ""));
+        let format = match name {
+            "json" | "jsonl" => Self::Json,
+            "csv" => Self::Csv(Csv::new()),
+            _ => Self::Changelog(
+                Changelog::named(name)
+                    .ok_or("the formats are json, csv, debezium-json, canal-json and maxwell-json")?,
+            ),
+        };
+        settings.split('&').filter(|setting| !setting.is_empty()).try_fold(format, |format, setting| {
+            let (name, value) = setting.split_once('=').ok_or("a setting is written NAME=VALUE")?;
+            format.with(name, value)
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! What `match` and `enrich` have in common: events that meet a broadcast table.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use flott_operators::formats::Row;
+use flott_operators::{
+    BroadcastTable, Collector, DataStream, Environment, Late, TableIndex, TableKey, TableView, execute,
+};
+use flott_runtime::{Context, Data, Error, Execution, Options, Reject, Result, parse_duration};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::endpoint::Endpoint;
+use super::events::{EventArgs, EventReader, Events, TIME_HEADING, TimeArgs};
+use super::outputs::{MessageKey, OutputArgs, UNMATCHED, Unmatched};
+use super::progress::Monitor;
+use super::table::{self, Reading};
+use crate::fields::{self, FieldWatch, Selector};
+
+/// With no `--key`, a single file's lines are dealt to the workers in runs of this many.
+const LINES_PER_RUN: u64 = 512;
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct JobArgs {
+    #[command(flatten)]
+    pub(super) events: EventArgs,
+
+    /// Send the events that have one value in this field to one worker, in their order
+    #[arg(long, value_name = "FIELD")]
+    pub(super) key: Option<String>,
+
+    #[command(flatten)]
+    pub(super) outputs: OutputArgs,
+
+    #[command(flatten)]
+    pub(super) times: TimeArgs,
+
+    #[command(flatten)]
+    pub(super) timing: Timing,
+
+    #[command(flatten)]
+    pub(super) runtime: Options,
+
+    #[arg(skip)]
+    pub(super) watch: FieldWatch,
+}
+
+/// Which versions of the table an event meets.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Timing {
+    /// Give each event the versions of its own time, so that a replay gives the same result
+    #[arg(long, requires = "time", help_heading = TIME_HEADING)]
+    pub(super) align: bool,
+
+    /// How far behind its partition's watermark an event still finds its versions
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration, help_heading = TIME_HEADING)]
+    history: Duration,
+
+    /// When the table's source has been down this long, let aligned events go on with the last versions
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = TIME_HEADING)]
+    max_table_wait: Option<Duration>,
+
+    /// What becomes of events that come before the table is loaded
+    #[arg(long, value_name = "MODE", default_value = "wait", help_heading = table::HEADING)]
+    cold_start: ColdStart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum ColdStart {
+    /// They wait for it
+    Wait,
+    /// They go to --unmatched at once, marked as too early; without that, they meet the rows loaded so far
+    Process,
+}
+
+impl JobArgs {
+    /// Refuses options that do not go together. `table_time` is the column that dates the rows of `table`.
+    pub(super) fn check(&self, table: &Endpoint, table_time: Option<&String>) -> Result {
+        let refusal = if self.events.events.is_standard() && table.is_standard() {
+            "the events and the table cannot both come from standard input"
+        } else if self.timing.align && self.timing.cold_start == ColdStart::Process {
+            "--align must wait for the table, so it does not go with --cold-start process"
+        } else {
+            if let Some(column) = table_time.filter(|_| !self.timing.align) {
+                super::say(format_args!("warning: without --align, `{column}` is not used and the last row wins"));
+            }
+            return self.outputs.check(&[&self.events.events, table]);
+        };
+        Err(Error::settings(refusal))
+    }
+
+    /// Runs the job that `build` makes, and reports on it. Processes must agree on `description`. `results` is
+    /// the counter of its results, and what to call them.
+    pub(super) fn run(
+        self,
+        description: String,
+        results: (&'static str, &'static str),
+        build: impl for<'s> Fn(&Self, &Environment<'s>) -> Result + Send + Sync + 'static,
+    ) -> Result {
+        let execution = Execution::main(&self.runtime)?;
+        let monitor = Monitor::start(&self, execution.handle(), results);
+        let description = format!("{description} {:?}", (&self.events, &self.key, &self.times, &self.timing));
+        let outcome = execute(execution, move |env| {
+            env.graph().depends_on(&description);
+            build(&self, env).unwrap_or_else(|error| env.graph().refuse(error));
+        });
+        monitor.finish(outcome.is_ok());
+        outcome
+    }
+
+    pub(super) fn reading(&self, is_strict: bool) -> Reading {
+        let EventArgs { follow, max_delay, .. } = self.events;
+        Reading { aligned: self.timing.align, follow, is_strict, clock_lag: max_delay }
+    }
+
+    /// The events. `fields` are those that the command's own options name.
+    pub(super) fn read_events<'s>(&self, env: &Environment<'s>, fields: &[String]) -> Result<Events<'s>> {
+        EventReader {
+            args: &self.events,
+            times: &self.times.reader(self.times.time_format.as_deref())?,
+            fields: self.key.iter().chain(&self.events.time).chain(fields).cloned().collect(),
+            collects_rejects: self.outputs.rejects.is_some(),
+        }
+        .open(env)
+    }
+
+    /// Has the function that `make` gives handle each event with `table`. It says whether the event matched.
+    /// Writes the unmatched events, and adds the late ones to `rejects`.
+    pub(super) fn join<'s, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
+        &self,
+        events: DataStream<'s, Row>,
+        table: BroadcastTable<'s, K, V, I>,
+        rejects: &mut Vec<DataStream<'s, Reject>>,
+        make: impl FnOnce(&Context) -> F,
+    ) -> Result<DataStream<'s, U>>
+    where
+        F: FnMut(&Row, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result<bool> + 'static,
+    {
+        let mut join = match self.routing() {
+            Some(route) => events.key_by(route).connect(table),
+            None => events.connect(table),
+        };
+        let Timing { align, history, max_table_wait, cold_start } = self.timing;
+        if align {
+            join = max_table_wait.into_iter().fold(join.aligned().history(history), |it, wait| it.max_wait(wait));
+        } else if cold_start == ColdStart::Process {
+            join = join.without_waiting();
+        }
+        let keeps_unmatched = self.outputs.unmatched.is_some();
+        let results = join.process_with(|context| {
+            let (mut function, mut watcher) = (make(context), self.watch.watcher());
+            self.key.iter().for_each(|key| watcher.look_for(key, "--key"));
+            let (events, early) = (context.counter("numEvents"), context.counter("numEventsBeforeTable"));
+            move |event: Row, table: &TableView<'_, K, V, I>, out: &mut Collector<'_, U>| {
+                events.add(1);
+                watcher.see(&event);
+                let too_early = !table.is_loaded();
+                if too_early {
+                    early.add(1);
+                }
+                let has_matched = !(too_early && keeps_unmatched) && function(&event, table, out)?;
+                if keeps_unmatched && !has_matched {
+                    out.output(UNMATCHED, Unmatched { event, too_early });
+                }
+                Ok(())
+            }
+        });
+        self.outputs.write_unmatched(&results)?;
+        if align && self.outputs.rejects.is_some() {
+            rejects.push(results.side_output(Late::<Row>::TAG).map(|Late { record, needed, .. }| {
+                let seconds = needed.as_millis().div_ceil(1000);
+                let reason = format!("the event is too late for --align; --history {seconds}s would have kept it");
+                Reject { reason, source: record.origin().to_string(), raw: record.raw().to_owned() }
+            }));
+        }
+        Ok(results)
+    }
+
+    /// What decides an event's worker, unless it stays on the one that read it.
+    fn routing(&self) -> Option<impl Fn(&Row) -> u64 + use<>> {
+        let key = self.key.as_deref().map(|name| RefCell::new(Selector::new(name)));
+        let has_one_reader = self.events.events.path().is_some_and(|path| !path.is_dir());
+        (key.is_some() || has_one_reader).then_some(move |event: &Row| match &key {
+            Some(key) => fields::key(&key.borrow_mut().read(event)).map_or(0, |key| xxh3_64(key.as_bytes())),
+            None => event.offset() / LINES_PER_RUN,
+        })
+    }
+
+    /// Gives a result's Kafka message the `--key` of its `event`.
+    pub(super) fn message_key<T: 'static>(&self, event: fn(&T) -> &Row) -> Option<MessageKey<T>> {
+        let key = RefCell::new(Selector::new(self.key.as_ref()?));
+        Some(Box::new(move |result| fields::key(&key.borrow_mut().read(event(result))).map(String::from)))
+    }
+}

@@ -1,0 +1,82 @@
+//! The command line: one module for each command, and one for each group of options that they share.
+
+mod check;
+mod endpoint;
+mod enrich;
+mod events;
+mod format;
+mod job;
+mod matching;
+mod outputs;
+mod progress;
+mod rules;
+mod table;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use flott_runtime::{Error, Result};
+
+/// Matches streams of events against live rules, and enriches them from tables.
+#[derive(Parser)]
+#[command(name = "flott", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write a line for each event and each rule that it matches
+    Match(matching::MatchArgs),
+    /// Join each event with its row of a table
+    Enrich(enrich::EnrichArgs),
+    /// Validate rules, and explain why each does or does not match an event
+    Check(check::CheckArgs),
+    /// Print the script that completes flott's commands and options in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command that the program's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Match(arguments) => arguments.run(),
+        Command::Enrich(arguments) => arguments.run(),
+        Command::Check(arguments) => arguments.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "flott", &mut script);
+            print(&script)
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    if !matches!(error, Error::OutputClosed) {
+        say(format_args!("error: {error}"));
+    }
+    error.exit_status().into()
+}
+
+/// Writes a command's answer to standard output.
+fn print(text: impl AsRef<[u8]>) -> Result {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::OutputClosed,
+        _ => Error::io("write to standard output", error),
+    })
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic when nobody listens.
+fn say(line: impl std::fmt::Display) {
+    let _nobody_listens = writeln!(io::stderr(), "{line}");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_options_do_not_contradict_each_other() {
+        Arguments::command().debug_assert();
+    }
+}

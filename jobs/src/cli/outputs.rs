@@ -1,0 +1,133 @@
+//! The options that say where a job's results and leftovers go, and the sinks that they give.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use flott_operators::connectors::Files;
+use flott_operators::formats::{Encoding, JsonLines, Row};
+use flott_operators::{DataStream, OutputTag};
+use flott_runtime::{Error, Reject, Result, parse_duration, parse_size};
+
+use super::endpoint::Endpoint;
+
+const HEADING: &str = "Output";
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct OutputArgs {
+    /// - for standard output, a file, a folder as DIR/, or kafka://HOST:PORT/TOPIC
+    #[arg(long, short, value_name = "SINK", default_value = "-", help_heading = HEADING)]
+    pub(super) output: Endpoint,
+
+    /// Write the events that matched nothing here
+    #[arg(long, value_name = "SINK", help_heading = HEADING)]
+    pub(super) unmatched: Option<Endpoint>,
+
+    /// Write unreadable and late events and invalid rows here. Without it, an unreadable event stops the job
+    #[arg(long, value_name = "SINK", help_heading = HEADING)]
+    pub(super) rejects: Option<Endpoint>,
+
+    /// In a folder, finish a part at this size instead of at each checkpoint
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = HEADING)]
+    roll_size: Option<u64>,
+
+    /// In a folder, finish a part at this age instead of at each checkpoint
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
+    roll_age: Option<Duration>,
+
+    /// How many rejects this process has written.
+    #[arg(skip)]
+    pub(super) rejected: Arc<AtomicU64>,
+}
+
+/// An event that matched nothing.
+#[derive(Clone)]
+pub(crate) struct Unmatched {
+    pub(crate) event: Row,
+    /// Whether it came before the table was loaded.
+    pub(crate) too_early: bool,
+}
+
+pub(crate) const UNMATCHED: OutputTag<Unmatched> = OutputTag::new("unmatched");
+
+/// The key of a record's Kafka message.
+pub(super) type MessageKey<T> = Box<dyn Fn(&T) -> Option<String>>;
+
+impl OutputArgs {
+    /// Refuses sinks that would overwrite one of the `inputs`, or each other.
+    pub(super) fn check(&self, inputs: &[&Endpoint]) -> Result {
+        let sinks: Vec<_> = [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).collect();
+        for (index, sink) in sinks.iter().enumerate() {
+            if inputs.iter().chain(&sinks[..index]).any(|other| sink.is_same_file(other)) {
+                return Err(Error::settings(format!("{sink} is named twice; each output needs a place of its own")));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_results<T: 'static>(
+        &self,
+        results: DataStream<'_, T>,
+        encoding: impl Encoding<T>,
+        key: Option<MessageKey<T>>,
+    ) -> Result {
+        self.write("output", &self.output, results, encoding, key)
+    }
+
+    /// Writes the [`UNMATCHED`] events of the operator that made `results`, if they are wanted.
+    pub(super) fn write_unmatched<T: 'static>(&self, results: &DataStream<'_, T>) -> Result {
+        let Some(sink) = &self.unmatched else { return Ok(()) };
+        self.write("unmatched", sink, results.side_output(UNMATCHED), UnmatchedLines, None)
+    }
+
+    pub(super) fn write_rejects(&self, rejects: Vec<DataStream<'_, Reject>>) -> Result {
+        let Some((sink, rejects)) = self.rejects.as_ref().zip(rejects.into_iter().reduce(DataStream::union)) else {
+            return Ok(());
+        };
+        let rejected = self.rejected.clone();
+        let counted = rejects.map(move |reject| {
+            rejected.fetch_add(1, Ordering::Relaxed);
+            reject
+        });
+        self.write("rejects", sink, counted, JsonLines, None)
+    }
+
+    fn write<T: 'static>(
+        &self,
+        option: &str,
+        sink: &Endpoint,
+        records: DataStream<'_, T>,
+        encoding: impl Encoding<T>,
+        #[cfg_attr(not(feature = "kafka"), expect(unused_variables))] key: Option<MessageKey<T>>,
+    ) -> Result {
+        let added = match sink {
+            Endpoint::Path(path) => {
+                let files = self.roll_size.into_iter().fold(Files::sink(path, encoding), |it, size| it.roll_size(size));
+                records.sink(self.roll_age.into_iter().fold(files, |files, age| files.roll_age(age)))
+            }
+            #[cfg(feature = "kafka")]
+            Endpoint::Kafka(url) => {
+                let topic = flott_operators::connectors::Kafka::sink(url, encoding);
+                records.sink(key.into_iter().fold(topic, |topic, key| topic.key(key)))
+            }
+            other => return Err(other.unfit_for(&format!("--{option}"))),
+        };
+        added.uid(option).name(format!("{option} {sink}"));
+        Ok(())
+    }
+}
+
+struct UnmatchedLines;
+
+impl Encoding<Unmatched> for UnmatchedLines {
+    fn encode(&self, Unmatched { event, too_early }: &Unmatched, out: &mut Vec<u8>) -> Result {
+        out.extend(br#"{"event":"#);
+        event.write_json(out);
+        out.extend(if *too_early { r#","before_rules":true}"# } else { "}" }.as_bytes());
+        Ok(())
+    }
+
+    fn extension(&self) -> &str {
+        "jsonl"
+    }
+}

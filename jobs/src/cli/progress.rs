@@ -1,0 +1,105 @@
+//! What a job tells the person who runs it: a progress bar on a terminal, and a closing summary.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use flott_runtime::JobHandle;
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::job::JobArgs;
+use crate::fields::FieldWatch;
+
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+/// How long a job that goes on is given to bring an event with a named field.
+const FIELD_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The counters that the summary mentions only if they are not zero.
+const MISHAPS: [(&str, &str); 4] = [
+    ("numLateRecordsDropped", "late"),
+    ("numEventsBeforeTable", "before the table was loaded"),
+    ("numRecordsUnaligned", "not aligned"),
+    ("numConversionFailures", "with a value of the wrong type"),
+];
+
+/// Watches a job from a thread of its own.
+pub(super) struct Monitor {
+    tally: Tally,
+    /// Dropping it ends the thread.
+    running: mpsc::Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+#[derive(Clone)]
+struct Tally {
+    job: JobHandle,
+    /// The counter of the job's results, and what to call them.
+    results: (&'static str, &'static str),
+    rejected: Arc<AtomicU64>,
+    watch: FieldWatch,
+    start: Instant,
+}
+
+impl Monitor {
+    pub(super) fn start(args: &JobArgs, job: JobHandle, results: (&'static str, &'static str)) -> Self {
+        let (rejected, watch) = (args.outputs.rejected.clone(), args.watch.clone());
+        let tally = Tally { job, results, rejected, watch, start: Instant::now() };
+        // A bar among the results would garble them.
+        let shows_bar = io::stderr().is_terminal() && !(args.outputs.output.is_standard() && io::stdout().is_terminal());
+        let ((running, ended), watched) = (mpsc::channel(), tally.clone());
+        let thread = thread::spawn(move || {
+            let (mut bar, interval) = (None, if shows_bar { REDRAW_INTERVAL } else { FIELD_PATIENCE / 5 });
+            while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                watched.watch.warn(FIELD_PATIENCE);
+                // A supervising parent never has events, and so never draws.
+                if shows_bar && watched.events() > 0 {
+                    watched.draw(bar.get_or_insert_with(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr())));
+                }
+            }
+            bar.iter().for_each(ProgressBar::finish_and_clear);
+        });
+        Self { tally, running, thread }
+    }
+
+    /// Takes the bar away, and sums up a job that has `succeeded`.
+    pub(super) fn finish(self, succeeded: bool) {
+        drop(self.running);
+        let _it_only_draws = self.thread.join();
+        if succeeded {
+            self.tally.watch.warn(Duration::ZERO);
+            super::say(self.tally.summary());
+        }
+    }
+}
+
+impl Tally {
+    fn events(&self) -> u64 {
+        self.job.total("numEvents")
+    }
+
+    fn draw(&self, bar: &ProgressBar) {
+        let template = match self.job.total("sourceBytesTotal") {
+            0 => "{spinner} {wide_msg}",
+            total => {
+                bar.set_length(total);
+                "{bar:20} {percent:>3}% {wide_msg}"
+            }
+        };
+        bar.set_style(ProgressStyle::with_template(template).expect("both templates are valid"));
+        bar.set_position(self.job.total("sourceBytesRead"));
+        bar.set_message(self.summary());
+        bar.tick();
+    }
+
+    fn summary(&self) -> String {
+        let (events, seconds) = (self.events(), self.start.elapsed().as_secs_f64());
+        let (counter, noun) = self.results;
+        let counts = [(events, "events"), (self.job.total(counter), noun), (self.rejected.load(Ordering::Relaxed), "rejects")];
+        let mishaps = MISHAPS.iter().map(|(counter, what)| (self.job.total(counter), *what)).filter(|(count, _)| *count > 0);
+        let counts: Vec<_> = counts.into_iter().chain(mishaps).map(|(count, what)| format!("{} {what}", HumanCount(count))).collect();
+        format!("{} in {seconds:.2} s ({} events/s)", counts.join(", "), HumanCount((events as f64 / seconds) as u64))
+    }
+}

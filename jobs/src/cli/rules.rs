@@ -1,0 +1,58 @@
+//! The options that say where rules come from.
+
+use clap::ValueEnum;
+use flott_runtime::Result;
+
+use super::endpoint::Endpoint;
+use super::events::{TIME_HEADING, TimeArgs};
+use super::format::{self, InputFormat};
+use super::table::{HEADING, TableArgs, TableInput};
+use crate::matching::{Role, RuleColumns};
+use crate::tables::{Faults, Layout};
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct RuleArgs {
+    /// A file, a folder, - for standard input, kafka://HOST:PORT/TOPIC or mysql://USER@HOST/DATABASE/TABLE
+    #[arg(long, value_name = "SOURCE")]
+    pub(super) rules: Endpoint,
+
+    #[arg(long, value_name = "FORMAT", help = format::HELP)]
+    rules_format: Option<InputFormat>,
+
+    /// The column that says when a version of a rule starts; its commit unless given
+    #[arg(long, value_name = "COLUMN", help_heading = TIME_HEADING)]
+    pub(super) rules_time: Option<String>,
+
+    /// The table's own name for id, predicate, enabled, group_by, time_window, alert_when or cooldown
+    #[arg(long, value_name = "ROLE=COLUMN", value_delimiter = ',', value_parser = parse_mapping, help_heading = HEADING)]
+    rule_column: Vec<(Role, String)>,
+
+    #[command(flatten)]
+    table: TableArgs,
+}
+
+impl RuleArgs {
+    pub(super) fn input(&self, times: &TimeArgs, has_event_time: bool) -> Result<TableInput<RuleColumns>> {
+        let conventions = self.table.conventions(self.rules_time.as_ref(), times)?;
+        let layout = RuleColumns::new(&self.rule_column, &conventions, has_event_time);
+        let mapping = |(role, column): &(Role, String)| format!("--rule-column {}={column}", role.usual_name());
+        Ok(TableInput {
+            noun: "rules",
+            source: self.rules.clone(),
+            format: self.rules_format.clone(),
+            args: self.table.clone(),
+            key_column: layout.columns().swap_remove(Role::Id as usize),
+            shaping_options: self.rule_column.iter().map(mapping).collect(),
+            faults: Faults::default(),
+            conventions,
+            layout,
+        })
+    }
+}
+
+fn parse_mapping(text: &str) -> Result<(Role, String), String> {
+    let roles = || Role::value_variants().iter().map(|role| role.usual_name()).collect::<Vec<_>>().join(", ");
+    let (role, column) = text.split_once('=').ok_or("write ROLE=COLUMN, as in predicate=expr")?;
+    let role = Role::from_str(role.trim(), true).map_err(|_| format!("the roles are {}", roles()))?;
+    Ok((role, column.trim().to_owned()))
+}

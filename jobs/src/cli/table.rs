@@ -1,0 +1,139 @@
+//! The options that rules and dimension tables share, and the edits that they give.
+
+use std::time::Duration;
+
+use flott_operators::connectors::Files;
+use flott_operators::formats::{Format, Row};
+use flott_operators::{Change, DataStream, Edit, Environment};
+use flott_runtime::{Error, IntoInput, Result, parse_duration};
+
+use super::endpoint::Endpoint;
+use super::events::{TIME_HEADING, TimeArgs};
+use super::format::InputFormat;
+use crate::expr::Predicate;
+use crate::tables::{Conventions, Faults, Layout, Loader, Strictness};
+
+pub(super) const HEADING: &str = "Table options";
+
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct TableArgs {
+    /// The condition that marks a row as deleted, such as 'deleted_at IS NOT NULL'; is_deleted unless given
+    #[arg(long, value_name = "PREDICATE", help_heading = HEADING)]
+    soft_delete: Option<String>,
+
+    /// How the table writes its times, if not as the events do
+    #[arg(long, alias = "rules-time-format", value_name = "FORMAT", help_heading = TIME_HEADING)]
+    table_time_format: Option<String>,
+
+    /// MySQL: take a full snapshot this often, on top of the binlog
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
+    resync: Option<Duration>,
+
+    /// MySQL: apply changes at most this often, so that a burst is one step
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
+    min_update_interval: Option<Duration>,
+}
+
+impl TableArgs {
+    pub(super) fn conventions(&self, time_column: Option<&String>, times: &TimeArgs) -> Result<Conventions> {
+        let soft_delete = self.soft_delete.as_deref().map(Predicate::compile).transpose();
+        let time_format = self.table_time_format.as_deref().or(times.time_format.as_deref());
+        Ok(Conventions {
+            soft_delete: soft_delete.map_err(|error| Error::settings(format!("--soft-delete, {error}")))?,
+            time_column: time_column.cloned(),
+            time_format: time_format.map(|format| times.reader(Some(format))).transpose()?,
+            usual_times: times.reader(None)?,
+        })
+    }
+}
+
+/// A table to read, and how.
+#[derive(Clone)]
+pub(crate) struct TableInput<L> {
+    /// `rules` or `table`: the name of its option, and the start of its operators' ids.
+    pub(super) noun: &'static str,
+    pub(super) source: Endpoint,
+    pub(super) format: Option<InputFormat>,
+    pub(super) args: TableArgs,
+    pub(super) conventions: Conventions,
+    pub(super) layout: L,
+    /// The column that a Kafka message's key stands for.
+    pub(super) key_column: String,
+    /// The options, besides `args`, that decide what the table holds for a row.
+    pub(super) shaping_options: Vec<String>,
+    pub(crate) faults: Faults,
+}
+
+/// How a job reads its table.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub(super) aligned: bool,
+    pub(super) follow: bool,
+    /// Whether a bad row in a file stops the job.
+    pub(super) is_strict: bool,
+    /// How far a quiet live source's watermark trails the wall clock.
+    pub(super) clock_lag: Duration,
+}
+
+impl<L: Layout + Clone> TableInput<L> {
+    /// The id of one of the table's operators. It names the options that shaped the rows, so that a job which is
+    /// restored with others is refused instead of going on with rows of the old shape.
+    pub(super) fn uid(&self, part: &str) -> String {
+        let soft_delete = self.args.soft_delete.iter().map(|predicate| format!("--soft-delete {predicate}"));
+        let time = self.conventions.time_column.iter().map(|column| format!("--{}-time {column}", self.noun));
+        let options = self.shaping_options.iter().cloned().chain(soft_delete).chain(time);
+        options.fold(format!("{}-{part}", self.noun), |uid, option| format!("{uid} {option}"))
+    }
+
+    /// The table's edits, with the side output [`INVALID`](crate::tables::INVALID).
+    pub(super) fn edits<'s>(
+        &self,
+        env: &Environment<'s>,
+        reading: Reading,
+    ) -> Result<DataStream<'s, Edit<L::Key, L::Value>>> {
+        let strictness = match &self.source {
+            Endpoint::Path(_) if reading.is_strict && reading.follow => Strictness::FirstLoad,
+            Endpoint::Path(_) if reading.is_strict => Strictness::EveryRow,
+            source if source.is_database() => Strictness::Columns,
+            _ => Strictness::Lenient,
+        };
+        let (layout, conventions, faults) = (self.layout.clone(), self.conventions.clone(), self.faults.clone());
+        let changes = self.changes(env, reading)?.uid(self.uid("source")).name(self.source.to_string());
+        let loader = Loader { layout, conventions, strictness, aligned: reading.aligned, faults };
+        Ok(loader.load(changes).uid(self.uid("loader")).name(format!("read {}", self.noun)))
+    }
+
+    fn changes<'s>(&self, env: &Environment<'s>, reading: Reading) -> Result<DataStream<'s, Change<Row>>> {
+        if !self.source.is_database() && (self.args.resync.or(self.args.min_update_interval)).is_some() {
+            return Err(Error::settings("--resync and --min-update-interval are for a mysql:// table"));
+        }
+        let required = [self.layout.columns(), self.conventions.columns()].concat();
+        let format = match &self.format {
+            Some(InputFormat::Changelog(format)) => format.clone().boxed(),
+            plain => InputFormat::of_rows(plain.as_ref(), required).map(Change::Upsert),
+        };
+        Ok(match &self.source {
+            Endpoint::Path(path) => {
+                let files = Files::table(path, format);
+                env.source(if reading.follow { files.follow() } else { files }.clock_lag(reading.clock_lag))
+            }
+            #[cfg(feature = "kafka")]
+            Endpoint::Kafka(url) => {
+                let format = match &self.format {
+                    None | Some(InputFormat::Json) => {
+                        flott_operators::formats::Changelog::upserts(&self.key_column).boxed()
+                    }
+                    Some(_) => format,
+                };
+                env.source(flott_operators::connectors::Kafka::source(url, format).clock_lag(reading.clock_lag))
+            }
+            #[cfg(feature = "mysql")]
+            Endpoint::MySql(url) => {
+                let table = flott_operators::connectors::MySqlCdc::<Row>::new(url)
+                    .min_update_interval(self.args.min_update_interval.unwrap_or_default());
+                env.source(self.args.resync.into_iter().fold(table, |table, interval| table.resync(interval)))
+            }
+            other => return Err(other.unfit_for(&format!("--{}", self.noun))),
+        })
+    }
+}

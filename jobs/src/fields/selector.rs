@@ -1,0 +1,75 @@
+//! Finds the fields that options and rule columns name.
+
+use flott_operators::formats::{Field, Projection, Row};
+
+use crate::expr::{Value, json};
+
+/// Reads one named field of many events. `user.id` is the field of that very name, or else `id` inside `user`.
+#[derive(Clone)]
+pub(crate) struct Selector {
+    /// The whole name, then its part before the first dot if it has one.
+    projection: Projection,
+}
+
+impl Selector {
+    pub(crate) fn new(name: &str) -> Self {
+        let outer = name.split_once('.').map(|(outer, _)| outer);
+        Self { projection: Projection::new([name].into_iter().chain(outer)) }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.projection.names()[0]
+    }
+
+    #[inline]
+    pub(crate) fn read<'r>(&mut self, row: &'r Row) -> Field<'r> {
+        match self.projection.read(row).get(0) {
+            Field::Null if self.projection.names().len() > 1 => self.read_nested(row).unwrap_or_default(),
+            field => field,
+        }
+    }
+
+    fn read_nested<'r>(&mut self, row: &'r Row) -> Option<Field<'r>> {
+        let Field::Json(outer) = self.projection.read(row).get(1) else { return None };
+        let text = self.name().split('.').skip(1).try_fold(outer, json::member)?;
+        Some(match json::value(text) {
+            Value::Bool(flag) => Field::Bool(flag),
+            Value::Text(text) => Field::Text(text),
+            Value::Json(_) => Field::Json(text),
+            _ if text == "null" => Field::Null,
+            _ => Field::Number(text),
+        })
+    }
+}
+
+/// A table row's column, if it has one. As in SQL, its letter case does not matter.
+pub(crate) fn column<'r>(row: &'r Row, name: &str) -> Option<Field<'r>> {
+    if row.contains(name) {
+        return Some(row.get(name));
+    }
+    row.names().find(|own| own.eq_ignore_ascii_case(name)).map(|own| row.get(own))
+}
+
+#[cfg(test)]
+mod tests {
+    use flott_operators::formats::Origin;
+
+    use super::*;
+
+    #[test]
+    fn a_dotted_name_is_a_field_or_a_path() {
+        let json = r#"{"a.b":1,"a":{"b":2,"c":{"d":"x\n","e":1.50,"f":null}},"ID":7}"#;
+        let row = Row::from_json(json, Origin::new("test", 1)).unwrap();
+        for (name, expected) in [
+            ("a.b", Field::Number("1")),
+            ("a.c.d", Field::Text("x\n".into())),
+            ("a.c.e", Field::Number("1.50")),
+            ("a.c.f", Field::Null),
+            ("a.z", Field::Null),
+            ("id", Field::Null),
+        ] {
+            assert_eq!(Selector::new(name).read(&row), expected, "{name}");
+        }
+        assert_eq!((column(&row, "id"), column(&row, "b")), (Some(Field::Number("7")), None));
+    }
+}

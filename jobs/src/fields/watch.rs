@@ -1,0 +1,110 @@
+//! Notices a field that something names and no JSON event has, which is most often a typing mistake.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use flott_operators::formats::Row;
+
+/// Each absent field costs every event a lookup, so only this many are looked for at a time.
+const MAX_WATCHED: usize = 32;
+/// The hint's nearest name is one of those in this many events of each worker.
+const SAMPLED_EVENTS: u64 = 100;
+/// After this many events a worker asks whether it can stop looking.
+const EVENTS_PER_CHECK: u64 = 4096;
+
+/// What all workers of a process have seen of the named fields.
+#[derive(Clone, Default)]
+pub(crate) struct FieldWatch(Arc<Mutex<Seen>>);
+
+#[derive(Default)]
+struct Seen {
+    /// `None` once a field has been seen or warned of.
+    fields: BTreeMap<String, Option<Absence>>,
+    names: BTreeSet<String>,
+}
+
+struct Absence {
+    named_by: String,
+    since: Instant,
+}
+
+impl FieldWatch {
+    /// One worker's part of the watch.
+    pub(crate) fn watcher(&self) -> Watcher {
+        Watcher { watch: self.clone(), absent: Vec::new(), events: 0 }
+    }
+
+    /// Warns, once each, of the fields that have been absent for `patience`.
+    pub(crate) fn warn(&self, patience: Duration) {
+        let Seen { fields, names } = &mut *self.lock();
+        for (field, absence) in fields {
+            if let Some(Absence { named_by, .. }) = absence.take_if(|it| it.since.elapsed() >= patience) {
+                let hint = nearest_hint(field, names.iter().map(String::as_str));
+                tracing::warn!("{named_by} names the field `{field}`, which no event has had{hint}");
+            }
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Seen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Looks for the absent fields in one worker's events.
+pub(crate) struct Watcher {
+    watch: FieldWatch,
+    /// Each field, with what names it.
+    absent: Vec<(String, String)>,
+    events: u64,
+}
+
+impl Watcher {
+    /// Notes that an event has `field`.
+    pub(crate) fn found(&mut self, field: &str) {
+        self.watch.lock().fields.insert(field.to_owned(), None);
+    }
+
+    /// Looks for `field`, which `named_by` names, from the next event that is [seen](Self::see) on.
+    pub(crate) fn look_for(&mut self, field: &str, named_by: &str) {
+        if self.absent.len() < MAX_WATCHED {
+            self.absent.push((field.to_owned(), named_by.to_owned()));
+            self.events = 0;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn see(&mut self, event: &Row) {
+        if !self.absent.is_empty() {
+            self.search(event);
+        }
+    }
+
+    fn search(&mut self, event: &Row) {
+        self.events += 1;
+        let has = |field: &str| {
+            event.contains(field) || field.split_once('.').is_some_and(|(outer, _)| event.contains(outer))
+        };
+        let is_sampled = self.events <= SAMPLED_EVENTS;
+        if is_sampled || self.events.is_multiple_of(EVENTS_PER_CHECK) || self.absent.iter().any(|it| has(&it.0)) {
+            let mut seen = self.watch.lock();
+            if is_sampled {
+                seen.names.extend(event.names().map(str::to_owned));
+            }
+            self.absent.retain(|(field, named_by)| {
+                let first = || Some(Absence { named_by: named_by.clone(), since: Instant::now() });
+                let absence = seen.fields.entry(field.clone()).or_insert_with(first);
+                absence.take_if(|_| has(field));
+                absence.is_some()
+            });
+        }
+    }
+}
+
+/// The end of a message about a missing name: the nearest of `names`, if there are any.
+pub(crate) fn nearest_hint<'a>(missing: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let missing = missing.to_lowercase();
+    let likeness = |name: &str| strsim::jaro_winkler(&missing, &format!("{name:.100}").to_lowercase());
+    let nearest = names.into_iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.map(|(_, name)| format!("; the nearest is `{name:.100}`")).unwrap_or_default()
+}

@@ -1,0 +1,30 @@
+//! Fields as JSON.
+
+use flott_operators::formats::Field;
+
+/// Appends `text` as a JSON string.
+pub(crate) fn write_text(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a Vec takes any string");
+}
+
+/// The JSON object, on one line, that has these members. A CSV cell becomes a string.
+pub(crate) fn write_object<'a>(members: impl IntoIterator<Item = (&'a str, Field<'a>)>) -> String {
+    let mut out = vec![b'{'];
+    for (name, field) in members {
+        if out.len() > 1 {
+            out.push(b',');
+        }
+        write_text(name, &mut out);
+        out.push(b':');
+        match field {
+            Field::Null => out.extend(b"null"),
+            Field::Bool(flag) => out.extend(flag.to_string().as_bytes()),
+            Field::Number(digits) => out.extend(digits.as_bytes()),
+            Field::Text(text) | Field::Cell(text) => write_text(&text, &mut out),
+            // Valid JSON has line breaks only between its tokens.
+            Field::Json(json) => json.split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().bytes())),
+        }
+    }
+    out.push(b'}');
+    String::from_utf8(out).expect("every piece is text")
+}

@@ -1,0 +1,122 @@
+//! Reads a row of the rule table.
+
+use std::sync::Arc;
+
+use flott_operators::formats::{Field, Row};
+
+use super::rule::{Rule, RuleText, VelocityText};
+use crate::expr::Value;
+use crate::fields::{self, column, read_flag, write_object};
+use crate::tables::{Conventions, Flaw, Layout};
+
+/// What a column of the rule table is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub(crate) enum Role {
+    Id,
+    Predicate,
+    Enabled,
+    GroupBy,
+    TimeWindow,
+    AlertWhen,
+    Cooldown,
+}
+
+/// The columns' names unless they are mapped, by [`Role`].
+const USUAL_NAMES: [&str; 7] = ["id", "predicate", "enabled", "group_by", "time_window", "alert_when", "cooldown"];
+
+impl Role {
+    pub(crate) fn usual_name(self) -> &'static str {
+        USUAL_NAMES[self as usize]
+    }
+}
+
+/// The layout of a rule table.
+#[derive(Clone)]
+pub(crate) struct RuleColumns {
+    /// By [`Role`].
+    names: [String; USUAL_NAMES.len()],
+    /// Whether `is_deleted` has its usual meaning, and so is not copied to matches.
+    has_deleted_flag: bool,
+    has_event_time: bool,
+}
+
+impl RuleColumns {
+    pub(crate) fn new(mapped: &[(Role, String)], conventions: &Conventions, has_event_time: bool) -> Self {
+        let mut names = USUAL_NAMES.map(str::to_owned);
+        mapped.iter().for_each(|(role, name)| names[*role as usize].clone_from(name));
+        Self { names, has_deleted_flag: conventions.soft_delete.is_none(), has_event_time }
+    }
+
+    fn name(&self, role: Role) -> &str {
+        &self.names[role as usize]
+    }
+
+    fn field<'r>(&self, row: &'r Row, role: Role) -> Field<'r> {
+        column(row, self.name(role)).unwrap_or_default()
+    }
+
+    /// A column's text, which is empty for NULL.
+    fn text(&self, row: &Row, role: Role) -> String {
+        let text = match self.field(row, role) {
+            Field::Number(digits) => Some(digits.into()),
+            field => Value::from(field).into_text(),
+        };
+        text.filter(|text| !text.trim().is_empty()).unwrap_or_default().into_owned()
+    }
+
+    fn velocity(&self, row: &Row) -> Result<Option<Box<VelocityText>>, Flaw> {
+        let [group_by, time_window, alert_when, cooldown] =
+            [Role::GroupBy, Role::TimeWindow, Role::AlertWhen, Role::Cooldown].map(|role| self.text(row, role));
+        let velocity = VelocityText { group_by, time_window, alert_when, cooldown, incarnation: 0 };
+        match velocity == VelocityText::default() {
+            true => Ok(None),
+            false if self.has_event_time => Ok(Some(Box::new(velocity))),
+            false => Err(Flaw::Combination("a time_window or cooldown needs event time; name it with --time")),
+        }
+    }
+
+    fn extra(&self, row: &Row) -> Option<String> {
+        let meaningful = || {
+            self.names.iter().map(String::as_str).chain(self.has_deleted_flag.then_some(Conventions::DELETED))
+        };
+        let is_extra = |name: &str| !meaningful().any(|own| own.eq_ignore_ascii_case(name));
+        row.names().any(is_extra).then(|| write_object(row.fields().filter(|(name, _)| is_extra(name))))
+    }
+}
+
+impl Layout for RuleColumns {
+    type Key = String;
+    type Value = Arc<Rule>;
+
+    fn columns(&self) -> Vec<String> {
+        let required = |(index, name): &(usize, &String)| {
+            *index <= Role::Predicate as usize || **name != USUAL_NAMES[*index]
+        };
+        self.names.iter().enumerate().filter(required).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn key(&self, row: &Row) -> Result<String, Flaw> {
+        let field = self.field(row, Role::Id);
+        let id = fields::key(&field).filter(|id| !id.trim().is_empty());
+        id.map(String::from).ok_or_else(|| Flaw::no_value(row, self.name(Role::Id)))
+    }
+
+    fn value(&self, id: &String, row: &Row) -> Result<Option<Arc<Rule>>, Flaw> {
+        let enabled = read_flag(&self.field(row, Role::Enabled))
+            .map_err(|cause| Flaw::Flag { column: self.name(Role::Enabled).to_owned(), cause })?;
+        if enabled == Some(false) {
+            return Ok(None);
+        }
+        let predicate = self.text(row, Role::Predicate);
+        if predicate.is_empty() {
+            return Err(Flaw::no_value(row, self.name(Role::Predicate)));
+        }
+        let text = RuleText { id: id.clone(), predicate, velocity: self.velocity(row)?, extra: self.extra(row) };
+        Rule::compile(text).map(|rule| Some(Arc::new(rule)))
+    }
+
+    fn label(id: &String) -> String {
+        format!("rule `{id:.200}`")
+    }
+}

@@ -1,0 +1,45 @@
+//! Matches, and how they are written.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use flott_operators::formats::{Encoding, Row};
+use flott_runtime::{Error, Result};
+
+use super::Rule;
+use crate::fields::write_text;
+
+/// An event and a rule that it matches.
+#[derive(Clone)]
+pub(crate) struct Match {
+    pub(crate) event: Row,
+    pub(crate) rule: Arc<Rule>,
+    /// For a velocity rule, the values of its aggregates as a JSON object.
+    pub(crate) aggregates: Option<String>,
+}
+
+/// Writes a [`Match`] as JSON.
+pub(crate) struct MatchLines;
+
+impl Encoding<Match> for MatchLines {
+    fn encode(&self, Match { event, rule, aggregates }: &Match, out: &mut Vec<u8>) -> Result {
+        out.extend(br#"{"rule_id":"#);
+        write_text(rule.id(), out);
+        write!(out, r#","rule_version":"{:08x}","source":"#, rule.version).map_err(Error::function)?;
+        write_text(&event.origin().to_string(), out);
+        out.extend(br#","event":"#);
+        event.write_json(out);
+        for (name, object) in [(r#","rule":"#, &rule.text.extra), (r#","aggregates":"#, aggregates)] {
+            if let Some(object) = object {
+                out.extend(name.as_bytes());
+                out.extend(object.as_bytes());
+            }
+        }
+        out.push(b'}');
+        Ok(())
+    }
+
+    fn extension(&self) -> &str {
+        "jsonl"
+    }
+}

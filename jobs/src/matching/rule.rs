@@ -1,0 +1,81 @@
+//! One version of a rule.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::expr::Predicate;
+use crate::tables::Flaw;
+
+/// A rule as its row gives it. Checkpoints hold this, and rules are compiled again from it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RuleText {
+    pub(crate) id: String,
+    pub(crate) predicate: String,
+    pub(crate) velocity: Option<Box<VelocityText>>,
+    /// The row's other columns, as a JSON object.
+    pub(crate) extra: Option<String>,
+}
+
+/// The columns that make a rule remember earlier events. One that is not given is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct VelocityText {
+    pub(crate) group_by: String,
+    pub(crate) time_window: String,
+    pub(crate) alert_when: String,
+    pub(crate) cooldown: String,
+    /// Tells this rule from earlier ones with its id, whose windows it must not inherit.
+    pub(crate) incarnation: u64,
+}
+
+/// A compiled rule.
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) text: RuleText,
+    pub(crate) predicate: Predicate,
+    /// A hash of all that the row says but the id. It is part of the output, so it can never change.
+    pub(crate) version: u32,
+}
+
+impl Rule {
+    pub(crate) fn compile(text: RuleText) -> Result<Self, Flaw> {
+        let predicate =
+            Predicate::compile(&text.predicate).map_err(|cause| Flaw::Expression { column: "predicate", cause })?;
+        let velocity = text.velocity.iter();
+        let velocity = velocity.flat_map(|it| [&it.group_by, &it.time_window, &it.alert_when, &it.cooldown]);
+        let content = [&text.predicate].into_iter().chain(velocity).chain(&text.extra);
+        Ok(Self { version: hash_texts(content) as u32, predicate, text })
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.text.id
+    }
+}
+
+/// A hash of a list of texts that is the same in every process and release.
+pub(super) fn hash_texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> u64 {
+    let mut hasher = Xxh3::new();
+    for text in texts {
+        hasher.update(text.as_ref().as_bytes());
+        // No text holds this byte.
+        hasher.update(&[0xFF]);
+    }
+    hasher.digest()
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.text.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::compile(RuleText::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

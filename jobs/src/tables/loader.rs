@@ -1,0 +1,230 @@
+//! The operator that turns a table's changes into edits, and reports its bad rows.
+
+use std::mem;
+
+use flott_operators::formats::Row;
+use flott_operators::{Change, DataStream, Edit, OutputTag};
+use flott_runtime::pact::Exchange;
+use flott_runtime::{
+    ClockReader, Context, Error, Flow, Inlet, Operator, Outlet, Placement, Record, Reject, Result, SideOutlets,
+    Stamp, States,
+};
+
+use super::editor::{Editor, Invalid};
+use super::{Conventions, Faults, Flaw, Layout};
+use crate::fields::{column, nearest_hint};
+
+const INVALID_NAME: &str = "invalid rows";
+
+/// The side output with the rows that could not be used.
+pub(crate) const INVALID: OutputTag<Reject> = OutputTag::new(INVALID_NAME);
+
+/// How many bad rows are spelt out in one message, or in the log in one go.
+const MAX_SHOWN: usize = 10;
+
+/// Which faults stop the job while the table loads. Afterwards none does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Strictness {
+    /// Any bad row.
+    EveryRow,
+    /// Any bad row, but only on the job's first start. A file that is followed is a live source from then on.
+    FirstLoad,
+    /// A column that is missing from a database's table.
+    Columns,
+    /// None.
+    Lenient,
+}
+
+/// How a table's changes become edits.
+pub(crate) struct Loader<L> {
+    pub(crate) layout: L,
+    pub(crate) conventions: Conventions,
+    pub(crate) strictness: Strictness,
+    /// Whether every version of a history is used, and not just the last.
+    pub(crate) aligned: bool,
+    pub(crate) faults: Faults,
+}
+
+impl<L: Layout> Loader<L> {
+    /// The edits for the `changes` that come straight from a source. It has the side output [`INVALID`].
+    pub(crate) fn load<'s>(self, changes: DataStream<'s, Change<Row>>) -> DataStream<'s, Edit<L::Key, L::Value>> {
+        let (graph, unreadable, changes) =
+            (changes.graph().clone(), changes.rejects().into_flow(), changes.into_flow());
+        let (mut stage, clock) = (graph.stage("table-loader"), changes.clock.clone());
+        let (output, stream) = stage.output();
+        let loading = Loading {
+            context: stage.context(),
+            clock: stage.watch(&clock),
+            changes: stage.exchanged_input(changes, Exchange::to_first()),
+            unreadable: stage.exchanged_input(unreadable, Exchange::to_first()),
+            output,
+            sides: stage.side_outlets(),
+            unseen_columns: [self.layout.columns(), self.conventions.columns()].concat(),
+            sample: None,
+            editor: Editor { layout: self.layout, conventions: self.conventions },
+            strictness: self.strictness,
+            aligned: self.aligned,
+            faults: self.faults,
+            loaded: false,
+            ever_loaded: false,
+            unlogged: Vec::new(),
+        };
+        DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(loading)))
+    }
+}
+
+struct Loading<L: Layout> {
+    context: Context,
+    clock: ClockReader,
+    changes: Inlet<Change<Row>>,
+    unreadable: Inlet<Reject>,
+    output: Outlet<Record<Edit<L::Key, L::Value>>>,
+    sides: SideOutlets,
+    editor: Editor<L>,
+    strictness: Strictness,
+    aligned: bool,
+    faults: Faults,
+    /// The named columns that no row has had yet, and a row that lacks them.
+    unseen_columns: Vec<String>,
+    sample: Option<Row>,
+    loaded: bool,
+    ever_loaded: bool,
+    /// This tick's bad rows.
+    unlogged: Vec<Reject>,
+}
+
+impl<L: Layout> Operator for Loading<L> {
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        let is_first = self.context.worker() == 0;
+        let mut faults = if is_first { self.faults.lock().clone().into_iter().collect() } else { Vec::new() };
+        states.list("faults", &mut faults, Placement::First)?;
+        if states.is_restoring() {
+            self.faults.lock().extend(faults);
+        }
+        states.shared("loaded", &mut self.ever_loaded)
+    }
+
+    fn close_tick(&mut self) -> Result {
+        if self.context.worker() != 0 {
+            return Ok(());
+        }
+        let mut edits = Vec::new();
+        for Record { stamp, value: change } in self.changes.take().into_iter().flatten() {
+            let row = row_of(&change);
+            row.into_iter().try_for_each(|row| self.look_for_columns(row))?;
+            let outcome = self.editor.edit(&change, &mut edits);
+            edits.iter().for_each(|edit| self.forget_faults(edit));
+            self.output.batch().extend(edits.drain(..).map(|value| Record { stamp, value }));
+            if let (Err(invalid), Some(row)) = (outcome, row) {
+                self.report_invalid(stamp, invalid, row)?;
+            }
+        }
+        for Record { stamp, value } in self.unreadable.take().into_iter().flatten() {
+            self.report(stamp, None, value)?;
+        }
+        self.log();
+        if !self.loaded && self.clock.progress().loaded {
+            self.finish_loading()?;
+        }
+        self.context.counter("numInvalidRows").set(self.faults.lock().len() as u64);
+        Ok(())
+    }
+}
+
+impl<L: Layout> Loading<L> {
+    fn stops_for_bad_rows(&self) -> bool {
+        match self.strictness {
+            Strictness::EveryRow => !self.loaded,
+            Strictness::FirstLoad => !self.ever_loaded,
+            Strictness::Columns | Strictness::Lenient => false,
+        }
+    }
+
+    fn look_for_columns(&mut self, row: &Row) -> Result {
+        self.unseen_columns.retain(|name| column(row, name).is_none());
+        match self.unseen_columns.first() {
+            Some(name) if self.strictness == Strictness::Columns && !self.ever_loaded => {
+                return Err(Error::input(row.origin().source(), Flaw::no_value(row, name)));
+            }
+            Some(_) if self.sample.is_none() => self.sample = Some(row.detach()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A row that is replaced or removed is no longer at fault, unless events are to meet its version.
+    fn forget_faults(&self, edit: &Edit<L::Key, L::Value>) {
+        let mut faults = self.faults.lock();
+        match edit {
+            _ if faults.is_empty() => {}
+            Edit::Put { key, .. } | Edit::Delete { key, .. } if self.loaded || !self.aligned => {
+                faults.remove(&L::label(key));
+            }
+            Edit::Truncate | Edit::SnapshotBegin => faults.clear(),
+            _ => {}
+        }
+    }
+
+    fn report_invalid(&mut self, stamp: Stamp, Invalid { key, flaw }: Invalid<L::Key>, row: &Row) -> Result {
+        let label = key.as_ref().map(L::label);
+        let reason = label.as_ref().map_or_else(|| flaw.to_string(), |label| format!("{label}: {flaw}"));
+        let reject = Reject { reason, source: row.origin().to_string(), raw: row.raw().to_owned() };
+        if let Flaw::NullKey(_) = flaw {
+            self.set_aside(stamp, reject);
+            return Ok(());
+        }
+        self.report(stamp, label, reject)
+    }
+
+    fn report(&mut self, stamp: Stamp, label: Option<String>, reject: Reject) -> Result {
+        // No later row can mend one whose key is unknown.
+        if label.is_none() && self.stops_for_bad_rows() {
+            return Err(reject.into());
+        }
+        self.faults.add(label.unwrap_or_else(|| reject.source.clone()), reject.clone());
+        if !self.stops_for_bad_rows() {
+            self.set_aside(stamp, reject);
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self, stamp: Stamp, reject: Reject) {
+        let _unread = self.sides.push(INVALID_NAME, stamp, reject.clone());
+        self.unlogged.push(reject);
+    }
+
+    fn log(&mut self) {
+        let rejects = mem::take(&mut self.unlogged);
+        for Reject { source, reason, .. } in rejects.iter().take(MAX_SHOWN) {
+            tracing::warn!("{source}: {reason}. The row is skipped, and any earlier version stays in force");
+        }
+        if rejects.len() > MAX_SHOWN {
+            tracing::warn!("{} more rows are skipped; --rejects gets them all", rejects.len() - MAX_SHOWN);
+        }
+    }
+
+    fn finish_loading(&mut self) -> Result {
+        let faults = self.faults.list();
+        if let Some((first, others)) = faults.split_first().filter(|_| self.stops_for_bad_rows()) {
+            let mut lines = vec![first.reason.clone()];
+            lines.extend(others.iter().take(MAX_SHOWN).map(|fault| format!("{}: {}", fault.source, fault.reason)));
+            lines.extend((others.len() > MAX_SHOWN).then(|| format!("and {} more", others.len() - MAX_SHOWN)));
+            return Err(Error::input(&first.source, lines.join("\n")));
+        }
+        if let Some(row) = self.sample.take() {
+            for name in mem::take(&mut self.unseen_columns) {
+                let (origin, hint) = (row.origin(), nearest_hint(&name, row.names()));
+                tracing::warn!("{}: no row has the column `{name}`{hint}", origin.source());
+            }
+        }
+        (self.loaded, self.ever_loaded) = (true, true);
+        Ok(())
+    }
+}
+
+fn row_of(change: &Change<Row>) -> Option<&Row> {
+    match change {
+        Change::Upsert(row) | Change::Update { after: row, .. } | Change::Delete(row) => Some(row),
+        _ => None,
+    }
+}

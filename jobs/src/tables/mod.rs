@@ -1,0 +1,67 @@
+//! Turns a changelog of untyped rows into the edits of a broadcast table, for rules and dimensions alike.
+//!
+//! A [`Layout`] says what one row means. The [`Conventions`] say when it starts and whether it is deleted. The
+//! [`Loader`] applies both to a stream, and decides what becomes of a row that makes no sense.
+
+mod editor;
+mod faults;
+mod loader;
+
+use flott_operators::TableKey;
+use flott_operators::formats::Row;
+use flott_runtime::Data;
+
+pub(crate) use self::editor::Conventions;
+pub(crate) use self::faults::Faults;
+pub(crate) use self::loader::{INVALID, Loader, Strictness};
+use crate::expr::CompileError;
+use crate::fields::{NotAFlag, TimeError, column, nearest_hint};
+
+/// What the rows of one kind of table mean.
+pub(crate) trait Layout: 'static {
+    type Key: TableKey;
+    type Value: Data + PartialEq;
+
+    /// The columns that every row should have.
+    fn columns(&self) -> Vec<String>;
+
+    fn key(&self, row: &Row) -> Result<Self::Key, Flaw>;
+
+    /// What the table holds for a row that is not deleted. `None` leaves the key without a value.
+    fn value(&self, key: &Self::Key, row: &Row) -> Result<Option<Self::Value>, Flaw>;
+
+    /// What messages call the row with this key, such as "rule `large-order`".
+    fn label(key: &Self::Key) -> String;
+}
+
+/// Why a row cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Flaw {
+    #[error("there is no column `{column}`{hint}")]
+    Missing { column: String, hint: String },
+    #[error("`{0}` is empty")]
+    Empty(String),
+    /// As in SQL, this is no error. The row just joins nothing.
+    #[error("`{0}` is NULL, so no event can join this row")]
+    NullKey(String),
+    #[error("`{column}`: {cause}")]
+    Flag { column: String, cause: NotAFlag },
+    #[error("`{column}`: {cause}")]
+    Time { column: String, cause: TimeError },
+    #[error("{column}, {cause}")]
+    Expression { column: &'static str, cause: CompileError },
+    #[error("{column}: {cause}")]
+    Duration { column: &'static str, cause: flott_runtime::UnitError },
+    #[error("{0}")]
+    Combination(&'static str),
+}
+
+impl Flaw {
+    /// The flaw of a row that has nothing in the column `name`.
+    pub(crate) fn no_value(row: &Row, name: &str) -> Self {
+        match column(row, name) {
+            Some(_) => Self::Empty(name.to_owned()),
+            None => Self::Missing { column: name.to_owned(), hint: nearest_hint(name, row.names()) },
+        }
+    }
+}
