@@ -1,6 +1,7 @@
 //! What the end-to-end tests and the benchmarks share.
 
 pub mod checkpoints;
+pub mod cli;
 pub mod committed;
 pub mod dataflow;
 pub mod feed;

@@ -42,7 +42,9 @@ impl CheckArgs {
 
         let mut summary = format!("{} valid and in force", counted(rules.len()));
         if let Some(event) = &event {
-            let matching = rules.iter().try_fold(0, |count, rule| explain(rule, event).map(|it| count + u64::from(it)))?;
+            let matching = rules
+                .iter()
+                .try_fold(0, |count, rule| explain(rule, event).map(|it| count + u64::from(it)))?;
             let _ = write!(summary, "; the event matches {matching}");
         }
         print(summary + "\n")?;
@@ -76,7 +78,8 @@ fn load(input: TableInput<RuleColumns>, is_history: bool) -> Result<Vec<Arc<Rule
 
 /// Prints how the rule's predicate comes out for `event`, and says whether it holds.
 fn explain(rule: &Rule, event: &Row) -> Result<bool> {
-    let explanation = Explanation::new(&rule.text.predicate, |name| event.get(name)).map_err(Error::function)?;
+    let explanation =
+        Explanation::new(&rule.text.predicate, |name| event.get(name)).map_err(Error::function)?;
     let holds = explanation.outcome == Some(true);
     let verdict = match &rule.text.velocity {
         _ if !holds => "no match",

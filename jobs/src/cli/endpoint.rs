@@ -46,7 +46,9 @@ impl Endpoint {
 
     /// The error for an endpoint that `option` cannot use.
     pub(crate) fn unfit_for(&self, option: &str) -> Error {
-        Error::settings(format!("{option} cannot use {self}; `flott help` of the command lists what it takes"))
+        Error::settings(format!(
+            "{option} cannot use {self}; `flott help` of the command lists what it takes"
+        ))
     }
 
     fn url(&self) -> Option<&str> {

@@ -84,7 +84,9 @@ impl JoinArgs {
             args: self.conventions.clone(),
             conventions: self.conventions.conventions(self.table_time.as_ref(), &job.times)?,
             key_column: key_columns[0].clone(),
-            shaping_options: options.map(|(option, columns)| format!("{option} {}", columns.join(","))).collect(),
+            shaping_options: options
+                .map(|(option, columns)| format!("{option} {}", columns.join(",")))
+                .collect(),
             layout: Dimension { key_columns, kept_columns },
             faults: Faults::default(),
         })
@@ -102,7 +104,8 @@ impl JoinArgs {
         let table: BroadcastTable<'_, _, _> = self.ttl.into_iter().fold(table, BroadcastTable::ttl);
 
         let enriched = job.join(events.rows, table, &mut rejects, |context| {
-            let (mut key, inner, joined) = (EventKey::new(&fields), self.inner, context.counter("numEventsWithRow"));
+            let (mut key, inner, joined) =
+                (EventKey::new(&fields), self.inner, context.counter("numEventsWithRow"));
             let mut watcher = job.watch.watcher();
             fields.iter().for_each(|field| watcher.look_for(field, "--on"));
             move |event: &Row, table: &TableView<'_, RowKey, Arc<str>>, out| {

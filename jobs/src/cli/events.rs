@@ -95,13 +95,17 @@ impl EventReader<'_> {
                 use flott_operators::connectors::Kafka;
                 use flott_operators::formats::Json;
                 match format {
-                    Some(InputFormat::Changelog(format)) => self.read(env, Kafka::source(url, format.clone())),
+                    Some(InputFormat::Changelog(format)) => {
+                        self.read(env, Kafka::source(url, format.clone()))
+                    }
                     Some(InputFormat::Csv(_)) => self.read(env, Kafka::source(url, rows())),
                     _ => self.read(env, Kafka::source(url, Json::new().skip_nulls().boxed())),
                 }
             }
             #[cfg(feature = "mysql")]
-            (Endpoint::MySql(url), _) => self.read(env, flott_operators::connectors::MySqlCdc::<Row>::new(url)),
+            (Endpoint::MySql(url), _) => {
+                self.read(env, flott_operators::connectors::MySqlCdc::<Row>::new(url))
+            }
             (other, _) => return Err(other.unfit_for("--events")),
         })
     }
@@ -135,7 +139,10 @@ impl EventReader<'_> {
             }
         };
         let describe = |record: &T| {
-            record.event().map(|event| (event.origin().to_string(), event.raw().to_owned())).unwrap_or_default()
+            record
+                .event()
+                .map(|event| (event.origin().to_string(), event.raw().to_owned()))
+                .unwrap_or_default()
         };
         EventTime::fallible(time, self.args.max_delay)
             .max_ahead(Some(self.args.max_ahead))

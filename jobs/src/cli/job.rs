@@ -82,7 +82,9 @@ impl JobArgs {
             "--align must wait for the table, so it does not go with --cold-start process"
         } else {
             if let Some(column) = table_time.filter(|_| !self.timing.align) {
-                super::say(format_args!("warning: without --align, `{column}` is not used and the last row wins"));
+                super::say(format_args!(
+                    "warning: without --align, `{column}` is not used and the last row wins"
+                ));
             }
             return self.outputs.check(&[&self.events.events, table]);
         };
@@ -142,7 +144,9 @@ impl JobArgs {
         };
         let Timing { align, history, max_table_wait, cold_start } = self.timing;
         if align {
-            join = max_table_wait.into_iter().fold(join.aligned().history(history), |it, wait| it.max_wait(wait));
+            join = max_table_wait
+                .into_iter()
+                .fold(join.aligned().history(history), |it, wait| it.max_wait(wait));
         } else if cold_start == ColdStart::Process {
             join = join.without_waiting();
         }
@@ -169,7 +173,8 @@ impl JobArgs {
         if align && self.outputs.rejects.is_some() {
             rejects.push(results.side_output(Late::<Row>::TAG).map(|Late { record, needed, .. }| {
                 let seconds = needed.as_millis().div_ceil(1000);
-                let reason = format!("the event is too late for --align; --history {seconds}s would have kept it");
+                let reason =
+                    format!("the event is too late for --align; --history {seconds}s would have kept it");
                 Reject { reason, source: record.origin().to_string(), raw: record.raw().to_owned() }
             }));
         }

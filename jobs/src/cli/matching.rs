@@ -24,7 +24,9 @@ impl MatchArgs {
         let Self { rules, job } = self;
         job.check(&rules.rules, rules.rules_time.as_ref())?;
         let input = rules.input(&job.times, job.events.time.is_some())?;
-        job.run(format!("match {rules:?}"), ("numMatches", "matches"), move |job, env| build(job, &input, env))
+        job.run(format!("match {rules:?}"), ("numMatches", "matches"), move |job, env| {
+            build(job, &input, env)
+        })
     }
 }
 

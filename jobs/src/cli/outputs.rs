@@ -59,7 +59,9 @@ impl OutputArgs {
         let sinks: Vec<_> = [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).collect();
         for (index, sink) in sinks.iter().enumerate() {
             if inputs.iter().chain(&sinks[..index]).any(|other| sink.is_same_file(other)) {
-                return Err(Error::settings(format!("{sink} is named twice; each output needs a place of its own")));
+                return Err(Error::settings(format!(
+                    "{sink} is named twice; each output needs a place of its own"
+                )));
             }
         }
         Ok(())
@@ -81,7 +83,8 @@ impl OutputArgs {
     }
 
     pub(super) fn write_rejects(&self, rejects: Vec<DataStream<'_, Reject>>) -> Result {
-        let Some((sink, rejects)) = self.rejects.as_ref().zip(rejects.into_iter().reduce(DataStream::union)) else {
+        let Some((sink, rejects)) = self.rejects.as_ref().zip(rejects.into_iter().reduce(DataStream::union))
+        else {
             return Ok(());
         };
         let rejected = self.rejected.clone();
@@ -102,7 +105,10 @@ impl OutputArgs {
     ) -> Result {
         let added = match sink {
             Endpoint::Path(path) => {
-                let files = self.roll_size.into_iter().fold(Files::sink(path, encoding), |it, size| it.roll_size(size));
+                let files = self
+                    .roll_size
+                    .into_iter()
+                    .fold(Files::sink(path, encoding), |it, size| it.roll_size(size));
                 records.sink(self.roll_age.into_iter().fold(files, |files, age| files.roll_age(age)))
             }
             #[cfg(feature = "kafka")]

@@ -48,7 +48,8 @@ impl Monitor {
         let (rejected, watch) = (args.outputs.rejected.clone(), args.watch.clone());
         let tally = Tally { job, results, rejected, watch, start: Instant::now() };
         // A bar among the results would garble them.
-        let shows_bar = io::stderr().is_terminal() && !(args.outputs.output.is_standard() && io::stdout().is_terminal());
+        let shows_bar =
+            io::stderr().is_terminal() && !(args.outputs.output.is_standard() && io::stdout().is_terminal());
         let ((running, ended), watched) = (mpsc::channel(), tally.clone());
         let thread = thread::spawn(move || {
             let (mut bar, interval) = (None, if shows_bar { REDRAW_INTERVAL } else { FIELD_PATIENCE / 5 });
@@ -56,7 +57,9 @@ impl Monitor {
                 watched.watch.warn(FIELD_PATIENCE);
                 // A supervising parent never has events, and so never draws.
                 if shows_bar && watched.events() > 0 {
-                    watched.draw(bar.get_or_insert_with(|| ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr())));
+                    watched.draw(bar.get_or_insert_with(|| {
+                        ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr())
+                    }));
                 }
             }
             bar.iter().for_each(ProgressBar::finish_and_clear);
@@ -97,9 +100,24 @@ impl Tally {
     fn summary(&self) -> String {
         let (events, seconds) = (self.events(), self.start.elapsed().as_secs_f64());
         let (counter, noun) = self.results;
-        let counts = [(events, "events"), (self.job.total(counter), noun), (self.rejected.load(Ordering::Relaxed), "rejects")];
-        let mishaps = MISHAPS.iter().map(|(counter, what)| (self.job.total(counter), *what)).filter(|(count, _)| *count > 0);
-        let counts: Vec<_> = counts.into_iter().chain(mishaps).map(|(count, what)| format!("{} {what}", HumanCount(count))).collect();
-        format!("{} in {seconds:.2} s ({} events/s)", counts.join(", "), HumanCount((events as f64 / seconds) as u64))
+        let counts = [
+            (events, "events"),
+            (self.job.total(counter), noun),
+            (self.rejected.load(Ordering::Relaxed), "rejects"),
+        ];
+        let mishaps = MISHAPS
+            .iter()
+            .map(|(counter, what)| (self.job.total(counter), *what))
+            .filter(|(count, _)| *count > 0);
+        let counts: Vec<_> = counts
+            .into_iter()
+            .chain(mishaps)
+            .map(|(count, what)| format!("{} {what}", HumanCount(count)))
+            .collect();
+        format!(
+            "{} in {seconds:.2} s ({} events/s)",
+            counts.join(", "),
+            HumanCount((events as f64 / seconds) as u64)
+        )
     }
 }

@@ -35,7 +35,8 @@ impl RuleArgs {
     pub(super) fn input(&self, times: &TimeArgs, has_event_time: bool) -> Result<TableInput<RuleColumns>> {
         let conventions = self.table.conventions(self.rules_time.as_ref(), times)?;
         let layout = RuleColumns::new(&self.rule_column, &conventions, has_event_time);
-        let mapping = |(role, column): &(Role, String)| format!("--rule-column {}={column}", role.usual_name());
+        let mapping =
+            |(role, column): &(Role, String)| format!("--rule-column {}={column}", role.usual_name());
         Ok(TableInput {
             noun: "rules",
             source: self.rules.clone(),

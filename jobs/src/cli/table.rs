@@ -97,7 +97,8 @@ impl<L: Layout + Clone> TableInput<L> {
             source if source.is_database() => Strictness::Columns,
             _ => Strictness::Lenient,
         };
-        let (layout, conventions, faults) = (self.layout.clone(), self.conventions.clone(), self.faults.clone());
+        let (layout, conventions, faults) =
+            (self.layout.clone(), self.conventions.clone(), self.faults.clone());
         let changes = self.changes(env, reading)?.uid(self.uid("source")).name(self.source.to_string());
         let loader = Loader { layout, conventions, strictness, aligned: reading.aligned, faults };
         Ok(loader.load(changes).uid(self.uid("loader")).name(format!("read {}", self.noun)))
@@ -125,7 +126,9 @@ impl<L: Layout + Clone> TableInput<L> {
                     }
                     Some(_) => format,
                 };
-                env.source(flott_operators::connectors::Kafka::source(url, format).clock_lag(reading.clock_lag))
+                env.source(
+                    flott_operators::connectors::Kafka::source(url, format).clock_lag(reading.clock_lag),
+                )
             }
             #[cfg(feature = "mysql")]
             Endpoint::MySql(url) => {

@@ -37,7 +37,8 @@ impl Layout for Dimension {
     }
 
     fn value(&self, _: &RowKey, row: &Row) -> Result<Option<Arc<str>>, Flaw> {
-        let kept = self.kept_columns.iter().map(|name| (name.as_str(), column(row, name).unwrap_or_default()));
+        let kept =
+            self.kept_columns.iter().map(|name| (name.as_str(), column(row, name).unwrap_or_default()));
         let json = if self.kept_columns.is_empty() { write_object(row.fields()) } else { write_object(kept) };
         Ok(Some(json.into()))
     }
@@ -55,7 +56,10 @@ pub(crate) struct EventKey {
 
 impl EventKey {
     pub(crate) fn new(fields: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self { fields: fields.into_iter().map(|name| Selector::new(name.as_ref())).collect(), key: Vec::new() }
+        Self {
+            fields: fields.into_iter().map(|name| Selector::new(name.as_ref())).collect(),
+            key: Vec::new(),
+        }
     }
 
     /// A key with a NULL in it is the key of no row.

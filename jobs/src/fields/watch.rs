@@ -86,7 +86,10 @@ impl Watcher {
             event.contains(field) || field.split_once('.').is_some_and(|(outer, _)| event.contains(outer))
         };
         let is_sampled = self.events <= SAMPLED_EVENTS;
-        if is_sampled || self.events.is_multiple_of(EVENTS_PER_CHECK) || self.absent.iter().any(|it| has(&it.0)) {
+        if is_sampled
+            || self.events.is_multiple_of(EVENTS_PER_CHECK)
+            || self.absent.iter().any(|it| has(&it.0))
+        {
             let mut seen = self.watch.lock();
             if is_sampled {
                 seen.names.extend(event.names().map(str::to_owned));

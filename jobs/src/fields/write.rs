@@ -22,7 +22,9 @@ pub(crate) fn write_object<'a>(members: impl IntoIterator<Item = (&'a str, Field
             Field::Number(digits) => out.extend(digits.as_bytes()),
             Field::Text(text) | Field::Cell(text) => write_text(&text, &mut out),
             // Valid JSON has line breaks only between its tokens.
-            Field::Json(json) => json.split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().bytes())),
+            Field::Json(json) => {
+                json.split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().bytes()))
+            }
         }
     }
     out.push(b'}');

@@ -23,7 +23,8 @@ pub(crate) enum Role {
 }
 
 /// The columns' names unless they are mapped, by [`Role`].
-const USUAL_NAMES: [&str; 7] = ["id", "predicate", "enabled", "group_by", "time_window", "alert_when", "cooldown"];
+const USUAL_NAMES: [&str; 7] =
+    ["id", "predicate", "enabled", "group_by", "time_window", "alert_when", "cooldown"];
 
 impl Role {
     pub(crate) fn usual_name(self) -> &'static str {
@@ -67,12 +68,15 @@ impl RuleColumns {
 
     fn velocity(&self, row: &Row) -> Result<Option<Box<VelocityText>>, Flaw> {
         let [group_by, time_window, alert_when, cooldown] =
-            [Role::GroupBy, Role::TimeWindow, Role::AlertWhen, Role::Cooldown].map(|role| self.text(row, role));
+            [Role::GroupBy, Role::TimeWindow, Role::AlertWhen, Role::Cooldown]
+                .map(|role| self.text(row, role));
         let velocity = VelocityText { group_by, time_window, alert_when, cooldown, incarnation: 0 };
         match velocity == VelocityText::default() {
             true => Ok(None),
             false if self.has_event_time => Ok(Some(Box::new(velocity))),
-            false => Err(Flaw::Combination("a time_window or cooldown needs event time; name it with --time")),
+            false => {
+                Err(Flaw::Combination("a time_window or cooldown needs event time; name it with --time"))
+            }
         }
     }
 
@@ -112,7 +116,8 @@ impl Layout for RuleColumns {
         if predicate.is_empty() {
             return Err(Flaw::no_value(row, self.name(Role::Predicate)));
         }
-        let text = RuleText { id: id.clone(), predicate, velocity: self.velocity(row)?, extra: self.extra(row) };
+        let text =
+            RuleText { id: id.clone(), predicate, velocity: self.velocity(row)?, extra: self.extra(row) };
         Rule::compile(text).map(|rule| Some(Arc::new(rule)))
     }
 

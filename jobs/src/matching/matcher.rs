@@ -44,7 +44,12 @@ impl Matcher {
 
     /// Emits the event's matches in the order of their rule ids, and says whether it had any.
     #[inline]
-    pub(crate) fn find(&mut self, event: &Row, rules: &Rules<'_>, out: &mut Collector<'_, Match>) -> Result<bool> {
+    pub(crate) fn find(
+        &mut self,
+        event: &Row,
+        rules: &Rules<'_>,
+        out: &mut Collector<'_, Match>,
+    ) -> Result<bool> {
         let book = rules.index();
         let fields = self.fields.read(book, event)?;
         let is_current = |rule: &Arc<Rule>| rules.get(rule.id()).is_some_and(|own| Arc::ptr_eq(own, rule));
@@ -76,7 +81,9 @@ impl Matcher {
                 new += 1;
                 if new <= MAX_WARNINGS {
                     let place = event.origin();
-                    tracing::warn!("{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL");
+                    tracing::warn!(
+                        "{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL"
+                    );
                 }
             }
         }

@@ -38,8 +38,8 @@ pub(crate) struct Rule {
 
 impl Rule {
     pub(crate) fn compile(text: RuleText) -> Result<Self, Flaw> {
-        let predicate =
-            Predicate::compile(&text.predicate).map_err(|cause| Flaw::Expression { column: "predicate", cause })?;
+        let predicate = Predicate::compile(&text.predicate)
+            .map_err(|cause| Flaw::Expression { column: "predicate", cause })?;
         let velocity = text.velocity.iter();
         let velocity = velocity.flat_map(|it| [&it.group_by, &it.time_window, &it.alert_when, &it.cooldown]);
         let content = [&text.predicate].into_iter().chain(velocity).chain(&text.extra);

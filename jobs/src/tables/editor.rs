@@ -33,7 +33,9 @@ impl Conventions {
         let field = |name: &str| column(row, name).unwrap_or_default();
         let Some(predicate) = &self.soft_delete else {
             let flag = read_flag(&field(Self::DELETED));
-            return Ok(flag.map_err(|cause| Flaw::Flag { column: Self::DELETED.into(), cause })? == Some(true));
+            return Ok(
+                flag.map_err(|cause| Flaw::Flag { column: Self::DELETED.into(), cause })? == Some(true)
+            );
         };
         let fields: Vec<_> = predicate.fields().iter().map(|name| field(name)).collect();
         Ok(predicate.matches(&fields, &mut Vec::new()))

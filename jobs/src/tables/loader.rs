@@ -6,8 +6,8 @@ use flott_operators::formats::Row;
 use flott_operators::{Change, DataStream, Edit, OutputTag};
 use flott_runtime::pact::Exchange;
 use flott_runtime::{
-    ClockReader, Context, Error, Flow, Inlet, Operator, Outlet, Placement, Record, Reject, Result, SideOutlets,
-    Stamp, States,
+    ClockReader, Context, Error, Flow, Inlet, Operator, Outlet, Placement, Record, Reject, Result,
+    SideOutlets, Stamp, States,
 };
 
 use super::editor::{Editor, Invalid};
@@ -47,7 +47,10 @@ pub(crate) struct Loader<L> {
 
 impl<L: Layout> Loader<L> {
     /// The edits for the `changes` that come straight from a source. It has the side output [`INVALID`].
-    pub(crate) fn load<'s>(self, changes: DataStream<'s, Change<Row>>) -> DataStream<'s, Edit<L::Key, L::Value>> {
+    pub(crate) fn load<'s>(
+        self,
+        changes: DataStream<'s, Change<Row>>,
+    ) -> DataStream<'s, Edit<L::Key, L::Value>> {
         let (graph, unreadable, changes) =
             (changes.graph().clone(), changes.rejects().into_flow(), changes.into_flow());
         let (mut stage, clock) = (graph.stage("table-loader"), changes.clock.clone());
@@ -207,8 +210,11 @@ impl<L: Layout> Loading<L> {
         let faults = self.faults.list();
         if let Some((first, others)) = faults.split_first().filter(|_| self.stops_for_bad_rows()) {
             let mut lines = vec![first.reason.clone()];
-            lines.extend(others.iter().take(MAX_SHOWN).map(|fault| format!("{}: {}", fault.source, fault.reason)));
-            lines.extend((others.len() > MAX_SHOWN).then(|| format!("and {} more", others.len() - MAX_SHOWN)));
+            lines.extend(
+                others.iter().take(MAX_SHOWN).map(|fault| format!("{}: {}", fault.source, fault.reason)),
+            );
+            lines
+                .extend((others.len() > MAX_SHOWN).then(|| format!("and {} more", others.len() - MAX_SHOWN)));
             return Err(Error::input(&first.source, lines.join("\n")));
         }
         if let Some(row) = self.sample.take() {
