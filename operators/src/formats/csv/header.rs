@@ -78,7 +78,9 @@ fn candidate(
             return Ok(None);
         }
         spans.clear();
-        let scanned = delimiter.map_or_else(|| detect_delimiter(rest, edge), Ok).and_then(|delimiter| {
+        let known = delimiter.map_or_else(|| detect_delimiter(rest, edge), |delimiter| Ok(Some(delimiter)));
+        let scanned = known.and_then(|delimiter| {
+            let Some(delimiter) = delimiter else { return Ok(None) };
             Ok(scanner::row(rest, edge, delimiter, MAX_FIELDS, &mut spans)?.map(|row| (row, delimiter)))
         });
         let (Scanned { text_len, len, .. }, delimiter) = match scanned {
@@ -99,8 +101,8 @@ pub(super) fn is_delimiter(byte: u8) -> bool {
     byte == b'\t' || (byte.is_ascii_punctuation() && byte != b'"')
 }
 
-/// The delimiter that the first row has most of, outside quotes.
-fn detect_delimiter(bytes: &[u8], edge: Edge) -> Result<u8, Problem> {
+/// The delimiter that the first row has most of, outside quotes, or nothing if the row's end has yet to come.
+fn detect_delimiter(bytes: &[u8], edge: Edge) -> Result<Option<u8>, Problem> {
     if let [b'{', b'"' | b'\n' | b'\r', ..] | [b'[', b'{' | b'\n' | b'\r', ..] = bytes {
         return Err(Problem::NotCsv);
     }
@@ -126,10 +128,11 @@ fn detect_delimiter(bytes: &[u8], edge: Edge) -> Result<u8, Problem> {
     }
     counts.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     match counts {
-        [(first, most), (second, next), ..] if most > 0 && most == next && is_whole => {
+        _ if !is_whole => Ok(None),
+        [(first, most), (second, next), ..] if most > 0 && most == next => {
             Err(Problem::UnclearDelimiter(first.into(), second.into()))
         }
-        [(delimiter, _), ..] => Ok(delimiter),
+        [(delimiter, _), ..] => Ok(Some(delimiter)),
     }
 }
 

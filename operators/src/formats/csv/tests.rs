@@ -85,6 +85,7 @@ fn a_header_that_cannot_be_used_stops_the_job() {
     check("\na,b, a\n", &["fatal in:2: the header names the column `a` twice"]);
     check("a,b;c\n", &["fatal in:1: the header has as many ',' as ';'"]);
     check("a,b\r1,2\r", &["fatal in:1: the lines end with a carriage return"]);
+    check("\"\"a\r1", &["fatal in:1: the lines end with a carriage return"]);
     check("a,\"b\n1,2\n", &["fatal in:1: a quote is not closed"]);
     check(b"a,caf\xe9\n", &["fatal in:1: the record is not valid UTF-8"]);
     check(b"\xff\xfea\0,\0b\0", &["fatal in:1: this is not UTF-8 text"]);
