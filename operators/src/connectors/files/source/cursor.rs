@@ -174,3 +174,58 @@ impl<T: 'static> Cursor<T> {
         io::copy(&mut (&mut self.stream).take(len - head - gap), &mut self.digest).map(drop)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::write::GzEncoder;
+    use proptest::prelude::*;
+
+    use super::super::listing::list;
+    use super::*;
+    use crate::formats::testing::seeded;
+    use crate::formats::{Csv, Row};
+
+    fn describe(decoded: Vec<Decoded<Row>>) -> Vec<String> {
+        let line = |item| match item {
+            Decoded::Record { record, .. } => format!("{} {}", Row::origin(&record), record.raw()),
+            Decoded::Unreadable(bad) => format!("{bad:?}"),
+        };
+        decoded.into_iter().map(line).collect()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn a_file_gives_one_result_however_its_reading_is_broken_up(
+            rows in "([1,\"\n\r]|1,2\n|x{300}){0,40}",
+            (block_bytes, limit, compared_bytes) in (1..2000_usize, 1..4_usize, 0..200_u64),
+            (compressed, resumed) in any::<(bool, bool)>(),
+        ) {
+            let (folder, text) = (tempfile::tempdir().unwrap(), format!("a,b\n{rows}"));
+            let path = folder.path().join(if compressed { "in.gz" } else { "in" });
+            let mut file: Box<dyn Write> = Box::new(std::fs::File::create(&path).unwrap());
+            if compressed {
+                file = Box::new(GzEncoder::new(file, flate2::Compression::fast()));
+            }
+            file.write_all(text.as_bytes()).unwrap();
+            drop(file);
+            let entry = list(&path).unwrap().remove(0);
+            let reading = Reading { format: Csv::new().boxed(), follow: false, compared_bytes };
+
+            let (mut expected, mut found) = (Vec::new(), Vec::new());
+            reading.format.decoder(&entry.name).decode(Input::new(text.as_bytes()).last(true), &mut expected).unwrap();
+            let mut cursor = Cursor::open(&entry, &reading).unwrap();
+            cursor.intake.block_bytes = block_bytes;
+            while cursor.step(limit, &mut found).unwrap() != Supply::Ended {
+                cursor.rest();
+                if resumed {
+                    cursor = Cursor::resume(&entry, &reading, &cursor.mark()).unwrap().unwrap();
+                }
+            }
+            prop_assert_eq!(describe(found), describe(expected));
+        }
+    }
+}

@@ -88,6 +88,21 @@ impl<T: 'static> Tracked<T> {
         limit: usize,
         out: &mut Vec<Decoded<T>>,
     ) -> Result<Supply> {
+        match self.decode(reading, limit, out) {
+            Err(_) if reading.follow && !self.entry.path.exists() => {
+                tracing::warn!(
+                    "{}: the file went away before it was read to its end",
+                    self.entry.path.display()
+                );
+                self.drop_cursor();
+                self.initial_len = None;
+                Ok(Supply::Dry)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn decode(&mut self, reading: &Reading<T>, limit: usize, out: &mut Vec<Decoded<T>>) -> Result<Supply> {
         let (initial_len, cursor) = (self.initial_len, self.cursor(reading)?);
         let supply = cursor.step(limit, out)?;
         let is_in_mid_record = supply == Supply::Dry && cursor.is_in_mid_record();
