@@ -3,6 +3,7 @@
 mod files;
 mod files_sinks;
 mod files_tables;
+mod flink;
 mod kafka;
 mod streams;
 

@@ -1,6 +1,7 @@
 //! Windows and joins, against plain sequential models on seeded input.
 
 mod event_time;
+mod example;
 mod joins;
 mod other_clocks;
 
@@ -30,11 +31,8 @@ fn ms(millis: impl TryInto<u64, Error: Debug>) -> Duration {
 /// Partitions whose times pass zero, are out of order, and now and then very late. No two partitions share a time
 /// or the key of their first event, so that their watermarks alone decide how they interleave.
 fn partitions() -> [Vec<Event>; PARTITIONS] {
-    let mut seed = 7_u64;
-    let mut below = |limit: u64| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        ((seed >> 33) % limit) as i64
-    };
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut below = |limit| random.i64(0..limit);
     [0, 1, 2].map(|partition| {
         let event = |index: i64| {
             let delay = if below(8) == 0 { below(90) } else { below(8) };
