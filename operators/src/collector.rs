@@ -1,5 +1,7 @@
 //! Where functions put their results.
 
+use std::any::Any;
+use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use flott_runtime::{Record, SideOutlets, Stamp};
@@ -29,17 +31,36 @@ impl<T> Clone for OutputTag<T> {
 
 impl<T> Copy for OutputTag<T> {}
 
+/// What went to side outputs in a test, each with its tag.
+pub(crate) type SideLog = RefCell<Vec<(&'static str, Box<dyn Any>)>>;
+
+/// Where side outputs go.
+#[derive(Clone, Copy)]
+pub(crate) enum Sides<'a> {
+    Job(&'a SideOutlets),
+    Test(&'a SideLog),
+}
+
 /// Takes a function's results. They get the event time of the record or timer that is being handled.
 pub struct Collector<'a, T> {
     records: &'a mut Vec<Record<T>>,
-    sides: &'a SideOutlets,
+    sides: Sides<'a>,
     stamp: Stamp,
 }
 
 impl<'a, T> Collector<'a, T> {
     #[inline]
     pub(crate) fn new(records: &'a mut Vec<Record<T>>, sides: &'a SideOutlets, stamp: Stamp) -> Self {
+        Self::with_sides(records, Sides::Job(sides), stamp)
+    }
+
+    #[inline]
+    pub(crate) fn with_sides(records: &'a mut Vec<Record<T>>, sides: Sides<'a>, stamp: Stamp) -> Self {
         Self { records, sides, stamp }
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.stamp
     }
 
     /// Emits a result.
@@ -51,11 +72,17 @@ impl<'a, T> Collector<'a, T> {
     /// Emits `value` to a [side output](crate::DataStream::side_output). As in Flink, it is dropped if the job does
     /// not read that output.
     pub fn output<U: Clone + 'static>(&mut self, tag: OutputTag<U>, value: U) {
-        let _unread = self.sides.push(tag.name, self.stamp, value);
+        match self.sides {
+            Sides::Job(outlets) => drop(outlets.push(tag.name, self.stamp, value)),
+            Sides::Test(log) => log.borrow_mut().push((tag.name, Box::new(value))),
+        }
     }
 
     /// Whether the job reads the side output `tag`.
     pub fn is_read<U>(&self, tag: OutputTag<U>) -> bool {
-        self.sides.is_read(tag.name)
+        match self.sides {
+            Sides::Job(outlets) => outlets.is_read(tag.name),
+            Sides::Test(_) => true,
+        }
     }
 }

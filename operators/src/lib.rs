@@ -8,6 +8,7 @@ mod aggregate;
 mod change;
 mod collector;
 pub mod connectors;
+mod either;
 mod environment;
 pub mod formats;
 mod join;
@@ -23,12 +24,16 @@ mod window;
 pub use aggregate::AggregateFunction;
 pub use change::Change;
 pub use collector::{Collector, OutputTag};
+pub use either::Either;
 pub use environment::{Environment, execute, run};
 pub use join::{Either, IntervalJoin, IntervalJoined, JoinContext};
 pub use process::{
-    BroadcastConnectedStream, BroadcastContext, BroadcastMap, BroadcastProcessFunction, BroadcastState,
-    KeyedBroadcastConnectedStream, KeyedBroadcastProcessFunction, KeyedContext, ProcessContext,
-    ProcessFunction, Setup, TimeDomain, ValueState,
+    AggregatingState, AlignedStream, BroadcastConnectedStream, BroadcastContext, BroadcastMap,
+    BroadcastProcessFunction, BroadcastState, CoProcessFunction, ConnectedStreams, Harness,
+    KeyedBroadcastConnectedStream, KeyedBroadcastContext, KeyedBroadcastProcessFunction,
+    KeyedCoProcessFunction, KeyedConnectedStreams, KeyedContext, KeyedProcessFunction, KeyedStateHandle,
+    ListState, MapState, OperatorState, ProcessContext, ProcessFunction, ReducingState, Setup,
+    StateDescriptor, TimeDomain, ValueState,
 };
 pub use stream::{BroadcastStream, Connect, DataSink, DataStream, KeyedStream};
 pub use table::{BroadcastTable, Edit, Late, TableIndex, TableJoin, TableKey, TableView};

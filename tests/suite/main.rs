@@ -4,6 +4,7 @@ mod files;
 mod files_sinks;
 mod files_tables;
 mod flink;
+mod functions;
 mod kafka;
 mod streams;
 

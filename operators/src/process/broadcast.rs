@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use flott_runtime::{Data, Result, Time};
 
-use super::engine::{Handler, Inputs};
-use super::{BroadcastContext, KeyedContext, ProcessContext, Setup};
+use super::engine::Inputs;
+use super::function::Handler;
+use super::{BroadcastContext, KeyedBroadcastContext, KeyedContext, ProcessContext, Setup};
 use crate::{BroadcastStream, Collector, Connect, DataStream, KeyedStream};
 
 /// Handles records of type `T`, and broadcast elements of type `B`.
@@ -47,7 +48,7 @@ pub trait KeyedBroadcastProcessFunction<K, T, B>: 'static {
     fn process_broadcast_element(
         &mut self,
         value: B,
-        context: &mut BroadcastContext<'_>,
+        context: &mut KeyedBroadcastContext<'_, K>,
         out: &mut Collector<'_, Self::Out>,
     ) -> Result;
 
@@ -106,7 +107,7 @@ impl<'s, T: Data, B: Data> BroadcastConnectedStream<'s, T, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.0.process(|setup| Box::new(Unkeyed(make(setup))))
+        self.0.0.process("process", |setup| Box::new(Unkeyed(make(setup))))
     }
 }
 
@@ -115,12 +116,12 @@ impl<'s, K: Data, T: Data, B: Data> KeyedBroadcastConnectedStream<'s, K, T, B> {
     /// input alone. A broadcast element dated T comes before the records dated T. A late record is delivered just
     /// after the watermark that it carries.
     pub fn aligned(self) -> Self {
-        Self(Inputs { aligned: true, ..self.0 })
+        Self(self.0.aligned())
     }
 
     /// Handles records at once, as Flink does, even before the broadcast side is loaded. Aligned streams always wait.
     pub fn without_waiting(self) -> Self {
-        Self(Inputs { waits_for_load: false, ..self.0 })
+        Self(self.0.without_waiting())
     }
 
     /// Runs the function that `make` builds, on each worker.
@@ -128,11 +129,11 @@ impl<'s, K: Data, T: Data, B: Data> KeyedBroadcastConnectedStream<'s, K, T, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.process(|setup| Box::new(Keyed(make(setup))))
+        self.0.process("process", |setup| Box::new(Keyed(make(setup))))
     }
 }
 
-struct Unkeyed<F>(F);
+pub(super) struct Unkeyed<F>(pub(super) F);
 
 impl<T, B, F: BroadcastProcessFunction<T, B>> Handler<(), T, B, F::Out> for Unkeyed<F> {
     fn element(
@@ -147,14 +148,14 @@ impl<T, B, F: BroadcastProcessFunction<T, B>> Handler<(), T, B, F::Out> for Unke
     fn broadcast_element(
         &mut self,
         value: B,
-        context: &mut BroadcastContext<'_>,
+        context: &mut KeyedBroadcastContext<'_, ()>,
         out: &mut Collector<'_, F::Out>,
     ) -> Result {
         self.0.process_broadcast_element(value, context, out)
     }
 }
 
-struct Keyed<F>(F);
+pub(super) struct Keyed<F>(pub(super) F);
 
 impl<K, T, B, F: KeyedBroadcastProcessFunction<K, T, B>> Handler<K, T, B, F::Out> for Keyed<F> {
     fn element(
@@ -169,7 +170,7 @@ impl<K, T, B, F: KeyedBroadcastProcessFunction<K, T, B>> Handler<K, T, B, F::Out
     fn broadcast_element(
         &mut self,
         value: B,
-        context: &mut BroadcastContext<'_>,
+        context: &mut KeyedBroadcastContext<'_, K>,
         out: &mut Collector<'_, F::Out>,
     ) -> Result {
         self.0.process_broadcast_element(value, context, out)

@@ -1,33 +1,59 @@
 //! What a function can see and do while it handles one record or timer.
 
-use std::ops::Deref;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 
 use flott_runtime::time::{self, NO_TIME};
-use flott_runtime::{Key, Time};
+use flott_runtime::{Data, Key, Result, Time};
 
-use super::setup::{KeyedStore, Slots};
+use super::setup::KeyedStore;
+use super::state::{KeyedStateHandle, Slots};
+
+/// Where processing time comes from.
+#[derive(Clone, Copy)]
+pub(super) enum WallClock {
+    System,
+    /// A test has set it.
+    Fixed(Time),
+}
+
+impl WallClock {
+    pub(super) fn now(self) -> Time {
+        match self {
+            Self::System => time::now(),
+            Self::Fixed(now) => now,
+        }
+    }
+}
+
+/// The times at which a function is called.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) time: Time,
+    pub(super) watermark: Time,
+    pub(super) clock: WallClock,
+}
 
 /// What every function knows about the record that it is handling. Broadcast state is read through it.
 pub struct ProcessContext<'a> {
-    pub(super) time: Time,
-    pub(super) watermark: Time,
+    pub(super) moment: Moment,
     pub(super) broadcast: &'a Slots,
 }
 
 impl ProcessContext<'_> {
     /// The event time of the record or event-time timer, if it has one.
     pub fn timestamp(&self) -> Option<Time> {
-        Some(self.time).filter(|time| *time != NO_TIME)
+        Some(self.moment.time).filter(|time| *time != NO_TIME)
     }
 
     /// The watermark. A record is late if its time is this or less.
     pub fn current_watermark(&self) -> Time {
-        self.watermark
+        self.moment.watermark
     }
 
     /// The wall clock.
     pub fn current_processing_time(&self) -> Time {
-        time::now()
+        self.moment.clock.now()
     }
 }
 
@@ -91,13 +117,65 @@ impl<'a, K> KeyedContext<'a, K> {
 
 /// The context of a broadcast element, through which broadcast state is written.
 pub struct BroadcastContext<'a> {
-    pub(super) time: Time,
+    pub(super) moment: Moment,
     pub(super) broadcast: &'a mut Slots,
 }
 
 impl BroadcastContext<'_> {
     /// The event time of the element, if it has one. For a change to a table, that is when it was committed.
     pub fn timestamp(&self) -> Option<Time> {
-        Some(self.time).filter(|time| *time != NO_TIME)
+        self.read_only().timestamp()
+    }
+
+    /// The watermark.
+    pub fn current_watermark(&self) -> Time {
+        self.moment.watermark
+    }
+
+    /// The wall clock. It differs between workers, so keep it out of broadcast state.
+    pub fn current_processing_time(&self) -> Time {
+        self.moment.clock.now()
+    }
+
+    fn read_only(&self) -> ProcessContext<'_> {
+        ProcessContext { moment: self.moment, broadcast: self.broadcast }
+    }
+}
+
+/// A [`BroadcastContext`] that can also reach the state of this worker's keys.
+pub struct KeyedBroadcastContext<'a, K> {
+    pub(super) base: BroadcastContext<'a>,
+    pub(super) store: &'a mut KeyedStore,
+    pub(super) keys: PhantomData<K>,
+}
+
+impl<'a, K> Deref for KeyedBroadcastContext<'a, K> {
+    type Target = BroadcastContext<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.base
+    }
+}
+
+impl<K> DerefMut for KeyedBroadcastContext<'_, K> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.base
+    }
+}
+
+impl<K: Data> KeyedBroadcastContext<'_, K> {
+    /// Calls `visit` for each of this worker's keys that has something in `state`. All workers handle the
+    /// element, so every such key of the job is visited once. `visit` can use any of the key's state and timers.
+    pub fn apply_to_keyed_state(
+        &mut self,
+        state: &impl KeyedStateHandle,
+        mut visit: impl FnMut(&mut KeyedContext<'_, K>) -> Result,
+    ) -> Result {
+        let mut keys = self.store.slots.erased(state.slot().0).keys();
+        keys.sort_unstable();
+        keys.iter().try_for_each(|encoded_key| {
+            let (base, key) = (self.base.read_only(), &encoded_key.decode()?);
+            visit(&mut KeyedContext { base, key, encoded_key, store: self.store, domain: None })
+        })
     }
 }

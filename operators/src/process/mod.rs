@@ -1,19 +1,32 @@
 //! Process functions: a user's code with state, timers and side outputs.
+//!
+//! Every kind of function is wrapped into one shape, a `Handler`. A `Function` gives that its state and timers,
+//! and a `Scheduler` decides in which order it sees its input. Neither knows of workers, so a job's operator
+//! (the `Engine`) and the [`Harness`] run the same code.
 
 mod broadcast;
-mod broadcast_state;
+mod connected;
 mod context;
 mod engine;
-mod keyed_state;
+mod function;
+mod harness;
+mod keyed;
+mod scheduler;
 mod setup;
 mod single;
+mod state;
 
 pub use broadcast::{
     BroadcastConnectedStream, BroadcastProcessFunction, KeyedBroadcastConnectedStream,
     KeyedBroadcastProcessFunction,
 };
-pub use broadcast_state::{BroadcastMap, BroadcastState};
-pub use context::{BroadcastContext, KeyedContext, ProcessContext, TimeDomain};
-pub use keyed_state::ValueState;
+pub use connected::{CoProcessFunction, ConnectedStreams, KeyedCoProcessFunction, KeyedConnectedStreams};
+pub use context::{BroadcastContext, KeyedBroadcastContext, KeyedContext, ProcessContext, TimeDomain};
+pub use harness::Harness;
+pub use keyed::{AlignedStream, KeyedProcessFunction};
 pub use setup::Setup;
 pub use single::ProcessFunction;
+pub use state::{
+    AggregatingState, BroadcastMap, BroadcastState, KeyedStateHandle, ListState, MapState, OperatorState,
+    ReducingState, StateDescriptor, ValueState,
+};

@@ -1,51 +1,27 @@
 //! Where a function declares its state, and where that state then lives.
 
-use std::any::Any;
 use std::hash::Hash;
 use std::time::Duration;
 
-use flott_runtime::{Context, Data, KeyedState, Result, States, Time, Timers};
+use flott_runtime::{Context, Counter, Data, Timers};
 
-use super::{BroadcastMap, BroadcastState, ValueState};
+use super::state::Slots;
+use super::{
+    AggregatingState, BroadcastState, ListState, MapState, OperatorState, ReducingState, StateDescriptor,
+    ValueState,
+};
+use crate::AggregateFunction;
 
 /// Given to a function's constructor, once on each worker, to declare state. It is Flink's `RuntimeContext`.
 ///
-/// State is saved under its name, which must be unique in the function.
+/// State is saved under its name, which must be unique in the function. For keyed state with a TTL, pass a
+/// [`StateDescriptor`] in place of the name.
 pub struct Setup {
-    context: Context,
+    /// `None` in a test harness.
+    context: Option<Context>,
     pub(super) keyed: KeyedStore,
     pub(super) broadcast: Slots,
-}
-
-impl Setup {
-    pub(super) fn new(context: Context) -> Self {
-        Self { context, keyed: KeyedStore::default(), broadcast: Slots::default() }
-    }
-
-    /// The runtime's services, such as counters.
-    pub fn context(&self) -> &Context {
-        &self.context
-    }
-
-    /// One value for each key.
-    pub fn value_state<V: Data>(&mut self, name: &str) -> ValueState<V> {
-        ValueState::new(self.keyed.slots.add(name, KeyedState::<V>::default()))
-    }
-
-    /// A map that is the same on every worker, because only the broadcast side can change it.
-    pub fn broadcast_state<K: Data + Eq + Hash, V: Data>(&mut self, name: &str) -> BroadcastState<K, V> {
-        BroadcastState::new(self.broadcast.add(name, BroadcastMap::<K, V>::new(None)))
-    }
-
-    /// A [broadcast state](Setup::broadcast_state) whose entries expire `ttl` after they were last written: in
-    /// event time if the function is aligned, and otherwise by the wall clock.
-    pub fn broadcast_state_with_ttl<K: Data + Eq + Hash, V: Data>(
-        &mut self,
-        name: &str,
-        ttl: Duration,
-    ) -> BroadcastState<K, V> {
-        BroadcastState::new(self.broadcast.add(name, BroadcastMap::<K, V>::new(Some(ttl))))
-    }
+    pub(super) operator: Slots,
 }
 
 /// Everything that a function keeps by key.
@@ -56,46 +32,81 @@ pub(super) struct KeyedStore {
     pub(super) processing_timers: Timers,
 }
 
-/// One declared state, whatever its type.
-pub(super) trait Slot: Any {
-    fn states(&mut self, name: &str, states: &mut States<'_>) -> Result;
-
-    /// Drops what has expired by `now`.
-    fn expire(&mut self, _now: Time) {}
-}
-
-/// Declared states. A handle is an index into them.
-#[derive(Default)]
-pub(super) struct Slots(Vec<(String, Box<dyn Slot>)>);
-
-const FOREIGN_HANDLE: &str = "a state handle works only in the function that declared it";
-
-impl Slots {
-    fn add(&mut self, name: &str, slot: impl Slot) -> usize {
-        // The prefix keeps users' names apart from the operator's own.
-        self.0.push((format!("state {name}"), Box::new(slot)));
-        self.0.len() - 1
+impl Setup {
+    pub(super) fn new(context: Option<Context>) -> Self {
+        Self {
+            context,
+            keyed: KeyedStore::default(),
+            broadcast: Slots::default(),
+            operator: Slots::default(),
+        }
     }
 
-    #[inline]
-    pub(super) fn get<S: Slot>(&self, index: usize) -> &S {
-        self.0.get(index).and_then(|(_, slot)| (&**slot as &dyn Any).downcast_ref()).expect(FOREIGN_HANDLE)
+    /// This worker's index in the whole job.
+    pub fn worker(&self) -> usize {
+        self.context.as_ref().map_or(0, Context::worker)
     }
 
-    #[inline]
-    pub(super) fn get_mut<S: Slot>(&mut self, index: usize) -> &mut S {
-        self.0
-            .get_mut(index)
-            .and_then(|(_, slot)| (&mut **slot as &mut dyn Any).downcast_mut())
-            .expect(FOREIGN_HANDLE)
+    /// The number of workers in the whole job.
+    pub fn workers(&self) -> usize {
+        self.context.as_ref().map_or(1, Context::workers)
     }
 
-    pub(super) fn states(&mut self, states: &mut States<'_>) -> Result {
-        self.0.iter_mut().try_for_each(|(name, slot)| slot.states(name, states))
+    /// A metric of this operator on this worker.
+    pub fn counter(&self, name: &str) -> Counter {
+        self.context.as_ref().map(|context| context.counter(name)).unwrap_or_default()
     }
 
-    #[inline]
-    pub(super) fn expire(&mut self, now: Time) {
-        self.0.iter_mut().for_each(|(_, slot)| slot.expire(now));
+    /// One value for each key.
+    pub fn value_state<V: Data>(&mut self, name: impl Into<StateDescriptor>) -> ValueState<V> {
+        ValueState::declare(&mut self.keyed.slots, name.into())
+    }
+
+    /// A list for each key.
+    pub fn list_state<T: Data>(&mut self, name: impl Into<StateDescriptor>) -> ListState<T> {
+        ListState::declare(&mut self.keyed.slots, name.into())
+    }
+
+    /// A map for each key.
+    pub fn map_state<M: Data + Ord, V: Data>(&mut self, name: impl Into<StateDescriptor>) -> MapState<M, V> {
+        MapState::declare(&mut self.keyed.slots, name.into())
+    }
+
+    /// For each key, what `reduce` makes of the values that are added. It gets the earlier value first.
+    pub fn reducing_state<T: Data>(
+        &mut self,
+        name: impl Into<StateDescriptor>,
+        reduce: impl Fn(T, T) -> T + 'static,
+    ) -> ReducingState<T> {
+        ReducingState { reduced: self.value_state(name), reduce: Box::new(reduce) }
+    }
+
+    /// For each key, what `function` makes of the values that are added.
+    pub fn aggregating_state<T, F: AggregateFunction<T>>(
+        &mut self,
+        name: impl Into<StateDescriptor>,
+        function: F,
+    ) -> AggregatingState<T, F> {
+        AggregatingState { accumulator: self.value_state(name), function }
+    }
+
+    /// A list for each worker.
+    pub fn operator_state<T: Data>(&mut self, name: &str) -> OperatorState<T> {
+        OperatorState::declare(&mut self.operator, name)
+    }
+
+    /// A map that is the same on every worker, because only the broadcast side can change it.
+    pub fn broadcast_state<K: Data + Ord + Hash, V: Data>(&mut self, name: &str) -> BroadcastState<K, V> {
+        BroadcastState::declare(&mut self.broadcast, name, None)
+    }
+
+    /// A [broadcast state](Setup::broadcast_state) whose entries expire `ttl` after they were last written: in
+    /// event time if the function is aligned, and otherwise by each worker's wall clock.
+    pub fn broadcast_state_with_ttl<K: Data + Ord + Hash, V: Data>(
+        &mut self,
+        name: &str,
+        ttl: Duration,
+    ) -> BroadcastState<K, V> {
+        BroadcastState::declare(&mut self.broadcast, name, Some(ttl))
     }
 }

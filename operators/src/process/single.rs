@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use flott_runtime::{Data, Result};
 
-use super::engine::{Handler, Inputs};
+use super::engine::Inputs;
+use super::function::Handler;
 use super::{KeyedContext, ProcessContext, Setup};
 use crate::{Collector, DataStream};
 
@@ -28,11 +29,12 @@ impl<'s, T: Data> DataStream<'s, T> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        Inputs::new(self.into(), Rc::new(|_| ()), None).process(|setup| Box::new(Plain(make(setup))))
+        Inputs::new(self.into(), Rc::new(|_| ()), None)
+            .process("process", |setup| Box::new(Plain(make(setup))))
     }
 }
 
-struct Plain<F>(F);
+pub(super) struct Plain<F>(pub(super) F);
 
 impl<T, F: ProcessFunction<T>> Handler<(), T, (), F::Out> for Plain<F> {
     fn element(

@@ -28,7 +28,7 @@ impl<'s, K: Data, T: Data> KeyedStream<'s, K, T> {
         Self { upstream: Upstream { stream, routing: Routing(Some(hasher)) }, key }
     }
 
-    /// Connects this stream to a [`BroadcastStream`](super::BroadcastStream) or a
+    /// Connects this stream to another [`KeyedStream`], a [`BroadcastStream`](super::BroadcastStream) or a
     /// [`BroadcastTable`](crate::BroadcastTable).
     pub fn connect<C: Connect<Self>>(self, other: C) -> C::Connected {
         other.connect_from(self)

@@ -63,9 +63,20 @@ impl<'s, T: 'static> DataStream<'s, T> {
         })
     }
 
-    /// The records of this stream and of `other`. Event time follows the slower of the two.
+    /// The records of this stream and of `other`. Event time follows the slower of the two. Where records
+    /// are merged by event time, this stream's come before those of `other` with the same time.
     pub fn union(self, other: Self) -> Self {
-        let (graph, ours, theirs) = (self.graph.clone(), self.into_flow(), other.into_flow());
+        // Records of the two sides may have equal stamps, and must still be merged in one order.
+        let side = |stream: Self, side: u64| {
+            let mark = move |mut batch: Vec<Record<T>>| {
+                batch
+                    .iter_mut()
+                    .for_each(|Record { stamp, .. }| stamp.partition = (side << 63) | (stamp.partition >> 1));
+                batch
+            };
+            stream.then(mark).into_flow()
+        };
+        let (graph, ours, theirs) = (self.graph.clone(), side(self, 0), side(other, 1));
         let flow = Flow { stream: ours.stream.concat(theirs.stream), clock: ours.clock.with(&theirs.clock) };
         Self::from_flow(&graph, flow, None)
     }
@@ -182,7 +193,8 @@ impl<'s, T: Data> DataStream<'s, T> {
         BroadcastStream(self)
     }
 
-    /// Connects this stream to a [`BroadcastStream`] or a [`BroadcastTable`](crate::BroadcastTable).
+    /// Connects this stream to another [`DataStream`], a [`BroadcastStream`] or a
+    /// [`BroadcastTable`](crate::BroadcastTable).
     pub fn connect<C: Connect<Self>>(self, other: C) -> C::Connected {
         other.connect_from(self)
     }

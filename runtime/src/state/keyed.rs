@@ -51,9 +51,12 @@ impl<V> KeyedState<V> {
         Some(entry.remove().0.1)
     }
 
-    /// Keeps the entries for which `keep` holds.
+    /// Keeps the entries for which `keep` holds, and gives memory back if few are left.
     pub fn retain(&mut self, mut keep: impl FnMut(&Key, &mut V) -> bool) {
         self.entries.retain(|(key, value)| keep(key, value));
+        if self.entries.len() < self.entries.capacity() / 8 {
+            self.entries.shrink_to(2 * self.entries.len(), |(key, _)| key.stable_hash());
+        }
     }
 
     /// All entries, in no particular order.

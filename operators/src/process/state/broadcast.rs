@@ -1,17 +1,17 @@
 //! State that the broadcast side writes and the other side reads.
 
 use std::borrow::Borrow;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::Hash;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
 use flott_runtime::{Data, Result, SharedMap, States, Time};
 
-use super::setup::Slot;
-use super::{BroadcastContext, ProcessContext};
-use crate::Change;
+use super::{Slot, Slots};
+use crate::{BroadcastContext, Change, ProcessContext};
 
 /// A handle on a map that is the same on every worker.
 ///
@@ -44,9 +44,9 @@ pub struct BroadcastState<K, V> {
     entries: PhantomData<(K, V)>,
 }
 
-impl<K: Data + Eq + Hash, V: Data> BroadcastState<K, V> {
-    pub(super) fn new(slot: usize) -> Self {
-        Self { slot, entries: PhantomData }
+impl<K: Data + Ord + Hash, V: Data> BroadcastState<K, V> {
+    pub(in crate::process) fn declare(slots: &mut Slots, name: &str, ttl: Option<Duration>) -> Self {
+        Self { slot: slots.add(name, BroadcastMap::<K, V>::new(ttl)), entries: PhantomData }
     }
 
     /// The map. It does not borrow the context, so keyed state and timers can be used while it is read.
@@ -65,7 +65,9 @@ impl<K: Data + Eq + Hash, V: Data> BroadcastState<K, V> {
 /// The content of a [`BroadcastState`].
 pub struct BroadcastMap<K, V> {
     /// Each value with the time at which it expires.
-    entries: SharedMap<K, (V, Time)>,
+    entries: SharedMap<K, (Arc<V>, Time)>,
+    /// The same entries, so that all workers and all runs go through them in one order.
+    sorted: BTreeMap<K, Arc<V>>,
     /// The snapshot that [`BroadcastMap::apply`] is gathering, if `gathering`.
     snapshot: SharedMap<K, V>,
     gathering: bool,
@@ -75,10 +77,11 @@ pub struct BroadcastMap<K, V> {
     expiries: VecDeque<(Time, K)>,
 }
 
-impl<K: Data + Eq + Hash, V: Data> BroadcastMap<K, V> {
-    pub(super) fn new(ttl: Option<Duration>) -> Self {
+impl<K: Data + Ord + Hash, V: Data> BroadcastMap<K, V> {
+    fn new(ttl: Option<Duration>) -> Self {
         let (entries, snapshot, ttl) = (SharedMap::default(), SharedMap::default(), ttl.map(time::millis));
-        Self { entries, snapshot, gathering: false, ttl, now: NO_TIME, expiries: VecDeque::new() }
+        let (sorted, expiries) = (BTreeMap::new(), VecDeque::new());
+        Self { entries, sorted, snapshot, gathering: false, ttl, now: NO_TIME, expiries }
     }
 
     /// The value of `key`.
@@ -87,15 +90,23 @@ impl<K: Data + Eq + Hash, V: Data> BroadcastMap<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.entries.get(key).map(|(value, _)| value)
+        self.entries.get(key).map(|(value, _)| &**value)
     }
 
-    /// All entries, in an order that differs from worker to worker.
+    /// Whether `key` has a value.
+    pub fn contains<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.get(key).is_some()
+    }
+
+    /// All entries, in the order of their keys.
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
-        self.entries.iter().map(|(key, (value, _))| (key, value))
+        self.sorted.iter().map(|(key, value)| (key, &**value))
     }
 
-    /// All values, in an order that differs from worker to worker.
+    /// All values, in the order of their keys.
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.iter().map(|(_, value)| value)
     }
@@ -115,20 +126,24 @@ impl<K: Data + Eq + Hash, V: Data> BroadcastMap<K, V> {
         // What is there from the beginning of time has no date to count from.
         let expiry = self.ttl.filter(|_| self.now > NO_TIME + 1).map(|ttl| self.now.saturating_add(ttl));
         self.expiries.extend(expiry.map(|expiry| (expiry, key.clone())));
-        self.entries.insert(key, (value, expiry.unwrap_or(END_OF_TIME))).map(|(value, _)| value)
+        let value = Arc::new(value);
+        self.entries.insert(key.clone(), (value.clone(), expiry.unwrap_or(END_OF_TIME)));
+        self.sorted.insert(key, value).map(Arc::unwrap_or_clone)
     }
 
     /// Removes `key`, and gives its value.
-    pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
+    pub fn remove<Q: Ord + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
     {
-        self.entries.remove(key).map(|(value, _)| value)
+        self.entries.remove(key);
+        self.sorted.remove(key).map(Arc::unwrap_or_clone)
     }
 
     /// Removes all entries.
     pub fn clear(&mut self) {
         self.entries.clear();
+        self.sorted.clear();
         self.expiries.clear();
     }
 
@@ -159,12 +174,13 @@ impl<K: Data + Eq + Hash, V: Data> BroadcastMap<K, V> {
     }
 }
 
-impl<K: Data + Eq + Hash, V: Data> Slot for BroadcastMap<K, V> {
+impl<K: Data + Ord + Hash, V: Data> Slot for BroadcastMap<K, V> {
     fn states(&mut self, name: &str, states: &mut States<'_>) -> Result {
         states.shared_map(name, Some(&mut self.entries))?;
         states.shared_map(&format!("snapshot of {name}"), Some(&mut self.snapshot))?;
         states.shared(&format!("gathering of {name}"), &mut self.gathering)?;
         if states.is_restoring() {
+            self.sorted = self.entries.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
             let expiring = self.entries.iter().filter(|(_, (_, expiry))| *expiry != END_OF_TIME);
             self.expiries = expiring.map(|(key, (_, expiry))| (*expiry, key.clone())).collect();
             self.expiries.make_contiguous().sort_by_key(|(expiry, _)| *expiry);
@@ -172,11 +188,11 @@ impl<K: Data + Eq + Hash, V: Data> Slot for BroadcastMap<K, V> {
         Ok(())
     }
 
-    fn expire(&mut self, now: Time) {
+    fn pass_time(&mut self, now: Time) {
         self.now = self.now.max(now);
         while let Some((expiry, key)) = self.expiries.pop_front_if(|(expiry, _)| *expiry <= now) {
             if self.entries.get(&key).is_some_and(|(_, current)| *current == expiry) {
-                self.entries.remove(&key);
+                self.remove(&key);
             }
         }
     }

@@ -1,0 +1,167 @@
+//! Process functions on two streams. They run on the union of the two, as functions on one stream do.
+
+use std::rc::Rc;
+
+use flott_runtime::{Data, Result, Time};
+
+use super::engine::Inputs;
+use super::function::Handler;
+use super::{KeyedContext, ProcessContext, Setup};
+use crate::{Collector, Connect, DataStream, Either, KeyedStream};
+
+/// Handles records of type `A` from one stream, and of type `B` from another.
+pub trait CoProcessFunction<A, B>: 'static {
+    /// What it emits.
+    type Out: 'static;
+
+    /// Handles one record of the first stream.
+    fn process_element1(
+        &mut self,
+        value: A,
+        context: &ProcessContext<'_>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles one record of the second stream.
+    fn process_element2(
+        &mut self,
+        value: B,
+        context: &ProcessContext<'_>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+}
+
+/// Handles records of types `A` and `B`, which share the state and timers of their keys of type `K`.
+pub trait KeyedCoProcessFunction<K, A, B>: 'static {
+    /// What it emits.
+    type Out: 'static;
+
+    /// Handles one record of the first stream.
+    fn process_element1(
+        &mut self,
+        value: A,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles one record of the second stream.
+    fn process_element2(
+        &mut self,
+        value: B,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, Self::Out>,
+    ) -> Result;
+
+    /// Handles a timer that was set for `time`.
+    fn on_timer(
+        &mut self,
+        _time: Time,
+        _context: &mut KeyedContext<'_, K>,
+        _out: &mut Collector<'_, Self::Out>,
+    ) -> Result {
+        Ok(())
+    }
+}
+
+/// Two streams for one function. Event time follows the slower of the two.
+#[must_use = "connected streams do nothing until they are processed"]
+pub struct ConnectedStreams<'s, A: 'static, B: 'static>(DataStream<'s, Either<A, B>>);
+
+/// Two streams with the same type of key, for one function. Event time follows the slower of the two.
+#[must_use = "connected streams do nothing until they are processed"]
+pub struct KeyedConnectedStreams<'s, K, A: 'static, B: 'static>(Inputs<'s, K, Either<A, B>, ()>);
+
+impl<'s, A: Data, B: Data> Connect<DataStream<'s, A>> for DataStream<'s, B> {
+    type Connected = ConnectedStreams<'s, A, B>;
+
+    fn connect_from(self, first: DataStream<'s, A>) -> Self::Connected {
+        ConnectedStreams(first.map(Either::Left).union(self.map(Either::Right)))
+    }
+}
+
+impl<'s, K: Data, A: Data, B: Data> Connect<KeyedStream<'s, K, A>> for KeyedStream<'s, K, B> {
+    type Connected = KeyedConnectedStreams<'s, K, A, B>;
+
+    fn connect_from(self, first: KeyedStream<'s, K, A>) -> Self::Connected {
+        let (both, first_key, second_key) =
+            (first.upstream.into_stream().connect(self.upstream.into_stream()), first.key, self.key);
+        both.key_by(move |value| first_key(value), move |value| second_key(value))
+    }
+}
+
+impl<'s, A: Data, B: Data> ConnectedStreams<'s, A, B> {
+    /// Keys both streams. See [`DataStream::key_by`].
+    pub fn key_by<K: Data>(
+        self,
+        first: impl Fn(&A) -> K + 'static,
+        second: impl Fn(&B) -> K + 'static,
+    ) -> KeyedConnectedStreams<'s, K, A, B> {
+        KeyedConnectedStreams(self.0.key_by(Either::key(first, second)).into_inputs())
+    }
+
+    /// Runs the function that `make` builds, on each worker.
+    pub fn process<F: CoProcessFunction<A, B>>(
+        self,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> DataStream<'s, F::Out> {
+        Inputs::new(self.0.into(), Rc::new(|_| ()), None)
+            .process("process", |setup| Box::new(Unkeyed(make(setup))))
+    }
+}
+
+impl<'s, K: Data, A: Data, B: Data> KeyedConnectedStreams<'s, K, A, B> {
+    /// Delivers the records of both streams and the timers merged by event time, as [`KeyedStream::aligned`] does.
+    /// Where times are equal, the first stream comes first.
+    pub fn aligned(self) -> Self {
+        Self(self.0.aligned())
+    }
+
+    /// Runs the function that `make` builds, on each worker.
+    pub fn process<F: KeyedCoProcessFunction<K, A, B>>(
+        self,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> DataStream<'s, F::Out> {
+        self.0.process("process", |setup| Box::new(Keyed(make(setup))))
+    }
+}
+
+pub(super) struct Unkeyed<F>(pub(super) F);
+
+impl<A, B, F: CoProcessFunction<A, B>> Handler<(), Either<A, B>, (), F::Out> for Unkeyed<F> {
+    fn element(
+        &mut self,
+        value: Either<A, B>,
+        context: &mut KeyedContext<'_, ()>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        match value {
+            Either::Left(value) => self.0.process_element1(value, context, out),
+            Either::Right(value) => self.0.process_element2(value, context, out),
+        }
+    }
+}
+
+pub(super) struct Keyed<F>(pub(super) F);
+
+impl<K, A, B, F: KeyedCoProcessFunction<K, A, B>> Handler<K, Either<A, B>, (), F::Out> for Keyed<F> {
+    fn element(
+        &mut self,
+        value: Either<A, B>,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        match value {
+            Either::Left(value) => self.0.process_element1(value, context, out),
+            Either::Right(value) => self.0.process_element2(value, context, out),
+        }
+    }
+
+    fn timer(
+        &mut self,
+        time: Time,
+        context: &mut KeyedContext<'_, K>,
+        out: &mut Collector<'_, F::Out>,
+    ) -> Result {
+        self.0.on_timer(time, context, out)
+    }
+}

@@ -1,0 +1,138 @@
+//! A user's function together with its state and timers.
+
+use std::marker::PhantomData;
+
+use flott_runtime::time::NO_TIME;
+use flott_runtime::{Data, Key, KeyEncoder, Record, Result, Stamp, States, Time};
+
+use super::context::{Moment, WallClock};
+use super::{BroadcastContext, KeyedBroadcastContext, KeyedContext, ProcessContext, Setup, TimeDomain};
+use crate::Collector;
+use crate::collector::Sides;
+use crate::stream::KeySelector;
+
+/// Any kind of process function. One without a key has `K = ()`, and one without a broadcast side has `B = ()`.
+pub(super) trait Handler<K, T, B, U> {
+    fn element(&mut self, value: T, context: &mut KeyedContext<'_, K>, out: &mut Collector<'_, U>) -> Result;
+
+    fn broadcast_element(
+        &mut self,
+        _: B,
+        _: &mut KeyedBroadcastContext<'_, K>,
+        _: &mut Collector<'_, U>,
+    ) -> Result {
+        Ok(())
+    }
+
+    fn timer(&mut self, _: Time, _: &mut KeyedContext<'_, K>, _: &mut Collector<'_, U>) -> Result {
+        Ok(())
+    }
+}
+
+/// Where a function's results go.
+pub(super) struct Outputs<'a, U> {
+    pub(super) records: &'a mut Vec<Record<U>>,
+    pub(super) sides: Sides<'a>,
+}
+
+impl<U> Outputs<'_, U> {
+    fn collector(&mut self, stamp: Stamp) -> Collector<'_, U> {
+        Collector::with_sides(self.records, self.sides, stamp)
+    }
+}
+
+pub(super) struct Function<K, T, B, U> {
+    handler: Box<dyn Handler<K, T, B, U>>,
+    key: KeySelector<T, K>,
+    encoder: KeyEncoder,
+    pub(super) setup: Setup,
+    pub(super) watermark: Time,
+    pub(super) clock: WallClock,
+}
+
+impl<K: Data, T, B, U> Function<K, T, B, U> {
+    pub(super) fn new(
+        mut setup: Setup,
+        key: KeySelector<T, K>,
+        make: impl FnOnce(&mut Setup) -> Box<dyn Handler<K, T, B, U>>,
+    ) -> Self {
+        let (handler, encoder) = (make(&mut setup), KeyEncoder::default());
+        Self { handler, key, encoder, setup, watermark: NO_TIME, clock: WallClock::System }
+    }
+
+    pub(super) fn states(&mut self, states: &mut States<'_>) -> Result {
+        let Setup { keyed, broadcast, operator, .. } = &mut self.setup;
+        [&mut keyed.slots, broadcast, operator].into_iter().try_for_each(|slots| slots.states(states))?;
+        states.timers("event timers", &mut keyed.event_timers)?;
+        states.timers("processing timers", &mut keyed.processing_timers)
+    }
+
+    pub(super) fn element(&mut self, Record { stamp, value }: Record<T>, out: &mut Outputs<'_, U>) -> Result {
+        let key = &(self.key)(&value);
+        let encoded_key = &self.encoder.key(key)?;
+        let moment = Moment { watermark: self.watermark.max(stamp.watermark), ..self.moment(stamp) };
+        let base = ProcessContext { moment, broadcast: &self.setup.broadcast };
+        let mut context = KeyedContext { base, key, encoded_key, store: &mut self.setup.keyed, domain: None };
+        self.handler.element(value, &mut context, &mut out.collector(stamp))
+    }
+
+    pub(super) fn broadcast_element(&mut self, change: Record<B>, out: &mut Outputs<'_, U>) -> Result {
+        let base =
+            BroadcastContext { moment: self.moment(change.stamp), broadcast: &mut self.setup.broadcast };
+        let mut context = KeyedBroadcastContext { base, store: &mut self.setup.keyed, keys: PhantomData };
+        self.handler.broadcast_element(change.value, &mut context, &mut out.collector(change.stamp))
+    }
+
+    /// Moves the watermark, and fires the timers on the way. `stepwise`, each sees the watermark and the broadcast
+    /// state of its own time, which do not depend on how far the watermark jumped.
+    #[inline]
+    pub(super) fn advance_to(&mut self, watermark: Time, stepwise: bool, out: &mut Outputs<'_, U>) -> Result {
+        // The results of a timer that was set for a time already passed are late, and their stamps must say so.
+        let (mut passed, watermark) = (self.watermark, self.watermark.max(watermark));
+        while let Some((time, key)) = self.setup.keyed.event_timers.pop_due(watermark) {
+            passed = passed.max(time.saturating_sub(1));
+            self.watermark = if stepwise { self.watermark.max(time) } else { watermark };
+            if stepwise {
+                self.setup.broadcast.pass_time(time);
+            }
+            let stamp = Stamp { watermark: passed, ..Stamp::made_at(time, key.stable_hash()) };
+            self.timer(time, &key, TimeDomain::EventTime, &mut out.collector(stamp))?;
+        }
+        self.watermark = watermark;
+        Ok(())
+    }
+
+    pub(super) fn fire_processing_timers(&mut self, now: Time, out: &mut Outputs<'_, U>) -> Result {
+        while let Some((time, key)) = self.setup.keyed.processing_timers.pop_due(now) {
+            let stamp = Stamp::made_at(NO_TIME, key.stable_hash());
+            self.timer(time, &key, TimeDomain::ProcessingTime, &mut out.collector(stamp))?;
+        }
+        Ok(())
+    }
+
+    /// The processing time at which a timer is due or state is to be freed.
+    pub(super) fn next_alarm(&self) -> Option<Time> {
+        let cleanups = self.setup.keyed.slots.iter().filter_map(|slot| slot.next_cleanup());
+        cleanups.chain(self.setup.keyed.processing_timers.next()).min()
+    }
+
+    fn timer(
+        &mut self,
+        time: Time,
+        encoded_key: &Key,
+        domain: TimeDomain,
+        out: &mut Collector<'_, U>,
+    ) -> Result {
+        let base = ProcessContext { moment: self.moment(out.stamp()), broadcast: &self.setup.broadcast };
+        let (key, store) = (&encoded_key.decode()?, &mut self.setup.keyed);
+        self.handler.timer(
+            time,
+            &mut KeyedContext { base, key, encoded_key, store, domain: Some(domain) },
+            out,
+        )
+    }
+
+    fn moment(&self, stamp: Stamp) -> Moment {
+        Moment { time: stamp.time, watermark: self.watermark, clock: self.clock }
+    }
+}

@@ -1,0 +1,246 @@
+//! Runs one process function in a unit test.
+
+use std::any::type_name;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use flott_runtime::time::NO_TIME;
+use flott_runtime::{Data, KeyEncoder, Progress, Record, Result, Stamp, Time, Timers};
+
+use super::context::WallClock;
+use super::function::{Function, Handler, Outputs};
+use super::scheduler::{Arrivals, Mode, Scheduler};
+use super::state::{Aged, Content, Slot, Slots, Table};
+use super::{
+    BroadcastMap, BroadcastProcessFunction, CoProcessFunction, KeyedBroadcastProcessFunction,
+    KeyedCoProcessFunction, KeyedProcessFunction, OperatorState, ProcessFunction, Setup, broadcast,
+    connected, keyed, single,
+};
+use crate::collector::{SideLog, Sides};
+use crate::{Either, OutputTag};
+
+/// Runs a process function on the test's own thread, through the code that runs it in a job.
+///
+/// The function takes records of type `T` with keys of type `K` and broadcast elements of type `B`, and emits `U`.
+/// Each call is handled before it returns, and gives the function's error if there is one. Processing time starts at
+/// 0, and moves only when it is [set](Harness::set_processing_time). A broadcast side counts as loaded.
+///
+/// The methods that look at state panic if the function declared none of that name and type. They renew no TTL.
+pub struct Harness<T, U, K = (), B = ()> {
+    scheduler: Scheduler<K, T, B, U>,
+    main: Progress,
+    side: Progress,
+    offset: u64,
+    output: Vec<Record<U>>,
+    sides: SideLog,
+}
+
+impl<T: Data, U> Harness<T, U> {
+    /// For the [`ProcessFunction`] that `make` builds.
+    pub fn process<F: ProcessFunction<T, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
+        Self::new(|_| (), |setup| Box::new(single::Plain(make(setup))))
+    }
+}
+
+impl<T: Data, U, K: Data> Harness<T, U, K> {
+    /// For the [`KeyedProcessFunction`] that `make` builds.
+    pub fn keyed<F: KeyedProcessFunction<K, T, Out = U>>(
+        key: impl Fn(&T) -> K + 'static,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> Self {
+        Self::new(key, |setup| Box::new(keyed::Keyed(make(setup))))
+    }
+}
+
+impl<A: Data, B: Data, U> Harness<Either<A, B>, U> {
+    /// For the [`CoProcessFunction`] that `make` builds. Its records are pushed as [`Either`].
+    pub fn co_process<F: CoProcessFunction<A, B, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
+        Self::new(|_| (), |setup| Box::new(connected::Unkeyed(make(setup))))
+    }
+}
+
+impl<A: Data, B: Data, U, K: Data> Harness<Either<A, B>, U, K> {
+    /// For the [`KeyedCoProcessFunction`] that `make` builds. Its records are pushed as [`Either`].
+    pub fn keyed_co_process<F: KeyedCoProcessFunction<K, A, B, Out = U>>(
+        first_key: impl Fn(&A) -> K + 'static,
+        second_key: impl Fn(&B) -> K + 'static,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> Self {
+        Self::new(Either::key(first_key, second_key), |setup| Box::new(connected::Keyed(make(setup))))
+    }
+}
+
+impl<T: Data, U, B: Data> Harness<T, U, (), B> {
+    /// For the [`BroadcastProcessFunction`] that `make` builds.
+    pub fn broadcast<F: BroadcastProcessFunction<T, B, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
+        Self::new(|_| (), |setup| Box::new(broadcast::Unkeyed(make(setup)))).with_broadcast_side()
+    }
+}
+
+impl<T: Data, U, K: Data, B: Data> Harness<T, U, K, B> {
+    /// For the [`KeyedBroadcastProcessFunction`] that `make` builds.
+    pub fn keyed_broadcast<F: KeyedBroadcastProcessFunction<K, T, B, Out = U>>(
+        key: impl Fn(&T) -> K + 'static,
+        make: impl FnOnce(&mut Setup) -> F,
+    ) -> Self {
+        Self::new(key, |setup| Box::new(broadcast::Keyed(make(setup)))).with_broadcast_side()
+    }
+
+    /// Runs the function as on an aligned stream: input is handled once the watermarks, that of a broadcast side
+    /// too, have reached its time.
+    #[must_use]
+    pub fn aligned(mut self) -> Self {
+        self.scheduler.mode = Mode::Aligned;
+        self
+    }
+
+    /// Pushes a record with the event time `time`, which may be [`NO_TIME`].
+    pub fn process_element(&mut self, value: T, time: Time) -> Result {
+        let stamp = self.stamp(time, self.main.watermark);
+        self.tick(vec![Record { stamp, value }], Vec::new())
+    }
+
+    /// Pushes a broadcast element with the event time `time`, which may be [`NO_TIME`].
+    pub fn process_broadcast_element(&mut self, value: B, time: Time) -> Result {
+        let stamp = self.stamp(time, self.side.watermark);
+        self.tick(Vec::new(), vec![Record { stamp, value }])
+    }
+
+    /// Moves the records' watermark forward, which fires event-time timers.
+    pub fn process_watermark(&mut self, watermark: Time) -> Result {
+        self.main.watermark = self.main.watermark.max(watermark);
+        self.tick(Vec::new(), Vec::new())
+    }
+
+    /// Moves the broadcast side's watermark forward, which matters only to an aligned function.
+    pub fn process_broadcast_watermark(&mut self, watermark: Time) -> Result {
+        self.side.watermark = self.side.watermark.max(watermark);
+        self.tick(Vec::new(), Vec::new())
+    }
+
+    /// Sets the wall clock, which fires processing-time timers and expires state.
+    pub fn set_processing_time(&mut self, now: Time) -> Result {
+        self.scheduler.function.clock = WallClock::Fixed(now);
+        self.tick(Vec::new(), Vec::new())
+    }
+
+    /// Takes out what the function has emitted.
+    pub fn take_output(&mut self) -> Vec<U> {
+        self.output.drain(..).map(|record| record.value).collect()
+    }
+
+    /// Like [`Harness::take_output`], with each result's event time.
+    pub fn take_timed_output(&mut self) -> Vec<(U, Option<Time>)> {
+        let timed = |Record { stamp, value }| (value, stamp.has_time().then_some(stamp.time));
+        self.output.drain(..).map(timed).collect()
+    }
+
+    /// Takes out what the function has emitted under `tag`.
+    pub fn take_side_output<S: 'static>(&mut self, tag: OutputTag<S>) -> Vec<S> {
+        let tagged =
+            self.sides.get_mut().extract_if(.., |(name, value)| *name == tag.name() && value.is::<S>());
+        tagged.filter_map(|(_, value)| value.downcast().ok()).map(|value| *value).collect()
+    }
+
+    /// What `key` has in a value state or a reducing state, or its accumulator in an aggregating state.
+    #[track_caller]
+    pub fn value_state<V: Data>(&self, name: &str, key: &K) -> Option<V> {
+        self.content::<Aged<V>>(name, key).map(|aged| aged.value)
+    }
+
+    /// What `key` has in a list state.
+    #[track_caller]
+    pub fn list_state<V: Data>(&self, name: &str, key: &K) -> Vec<V> {
+        self.content::<Vec<Aged<V>>>(name, key).into_iter().flatten().map(|aged| aged.value).collect()
+    }
+
+    /// What `key` has in a map state.
+    #[track_caller]
+    pub fn map_state<M: Data + Ord, V: Data>(&self, name: &str, key: &K) -> BTreeMap<M, V> {
+        let entries = self.content::<BTreeMap<M, Aged<V>>>(name, key).into_iter().flatten();
+        entries.map(|(entry, aged)| (entry, aged.value)).collect()
+    }
+
+    /// The items of an operator state.
+    #[track_caller]
+    pub fn operator_state<V: Data>(&self, name: &str) -> Vec<V> {
+        declared::<OperatorState<V>>(&self.setup().operator, name).peek()
+    }
+
+    /// The entries of a broadcast state.
+    #[track_caller]
+    pub fn broadcast_state<M: Data + Ord + Hash, V: Data>(&self, name: &str) -> &BroadcastMap<M, V> {
+        declared(&self.setup().broadcast, name)
+    }
+
+    /// How many values, list elements and map entries all keys hold in memory. It shows whether state leaks.
+    pub fn keyed_state_entries(&self) -> usize {
+        self.setup().keyed.slots.iter().map(Slot::keyed_entries).sum()
+    }
+
+    /// The event-time timers that are set, earliest first.
+    pub fn event_time_timers(&self) -> Vec<(Time, K)> {
+        listed(&self.setup().keyed.event_timers)
+    }
+
+    /// The processing-time timers that are set, earliest first.
+    pub fn processing_time_timers(&self) -> Vec<(Time, K)> {
+        listed(&self.setup().keyed.processing_timers)
+    }
+
+    fn new(
+        key: impl Fn(&T) -> K + 'static,
+        make: impl FnOnce(&mut Setup) -> Box<dyn Handler<K, T, B, U>>,
+    ) -> Self {
+        let mut function = Function::new(Setup::new(None), Rc::new(key), make);
+        function.clock = WallClock::Fixed(0);
+        Self {
+            scheduler: Scheduler::new(function, Mode::Eager),
+            main: Progress::default(),
+            side: Arrivals::<B>::absent().progress,
+            offset: 0,
+            output: Vec::new(),
+            sides: SideLog::default(),
+        }
+    }
+
+    fn with_broadcast_side(mut self) -> Self {
+        (self.side.watermark, self.side.finished) = (NO_TIME, false);
+        self
+    }
+
+    fn stamp(&mut self, time: Time, watermark: Time) -> Stamp {
+        self.offset += 1;
+        Stamp { time, watermark, partition: 0, offset: self.offset }
+    }
+
+    fn tick(&mut self, records: Vec<Record<T>>, changes: Vec<Record<B>>) -> Result {
+        let main = Arrivals { batches: vec![records], progress: self.main };
+        let side = Arrivals { batches: vec![changes], progress: self.side };
+        let mut out = Outputs { records: &mut self.output, sides: Sides::Test(&self.sides) };
+        self.scheduler.close_tick(main, side, &mut out).map(drop)
+    }
+
+    fn setup(&self) -> &Setup {
+        &self.scheduler.function.setup
+    }
+
+    #[track_caller]
+    fn content<C: Content>(&self, name: &str, key: &K) -> Option<C> {
+        let key = KeyEncoder::default().key(key).expect("a key must be encodable");
+        declared::<Table<C>>(&self.setup().keyed.slots, name).peek(&key)
+    }
+}
+
+#[track_caller]
+fn declared<'a, S: Slot>(slots: &'a Slots, name: &str) -> &'a S {
+    let Some(slot) = slots.find(name) else {
+        panic!("the function declared no state `{name}` that is kept as {}", type_name::<S>())
+    };
+    slot
+}
+
+fn listed<K: Data>(timers: &Timers) -> Vec<(Time, K)> {
+    timers.iter().map(|(time, key)| (time, key.decode().expect("a key must be decodable"))).collect()
+}

@@ -1,0 +1,188 @@
+//! The order in which a function sees records, broadcast elements and timers.
+//!
+//! As they come, a tick's broadcast elements are handled first, then its records, with each timer as early among
+//! them as is safe. Aligned, all three wait for the watermark and are merged by event time: where times are equal,
+//! broadcast elements come first, then records, then timers.
+
+use std::{iter, mem};
+
+use flott_runtime::time::{END_OF_TIME, NO_TIME};
+use flott_runtime::{Data, Error, Progress, Record, Result, States, Time};
+
+use super::function::{Function, Outputs};
+use crate::merge::MergeBuffer;
+use crate::stream::Routing;
+
+/// What one tick brings on one input.
+pub(super) struct Arrivals<T> {
+    pub(super) batches: Vec<Vec<Record<T>>>,
+    pub(super) progress: Progress,
+}
+
+impl<T> Arrivals<T> {
+    /// What an input brings that the function does not have.
+    pub(super) fn absent() -> Self {
+        Self { batches: Vec::new(), progress: Progress::of_all([]) }
+    }
+}
+
+/// How a function's inputs meet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// As they come.
+    Eager,
+    /// As they come, once the broadcast side is loaded.
+    AfterLoad,
+    /// Merged by event time, once the broadcast side is loaded.
+    Aligned,
+}
+
+pub(super) struct Scheduler<K, T, B, U> {
+    pub(super) function: Function<K, T, B, U>,
+    pub(super) mode: Mode,
+    /// Unaligned records that wait for the broadcast side to load.
+    waiting: Vec<Record<T>>,
+    /// Aligned records and broadcast elements that wait for the watermark.
+    records: MergeBuffer<T>,
+    changes: MergeBuffer<B>,
+    side_has_loaded: bool,
+    /// The watermark to restore. It is not the end of time after a finished run, whose input may have grown.
+    resume_at: Time,
+}
+
+impl<K: Data, T: Data, B: Data, U> Scheduler<K, T, B, U> {
+    pub(super) fn new(function: Function<K, T, B, U>, mode: Mode) -> Self {
+        let (waiting, records, changes) = Default::default();
+        Self { function, mode, waiting, records, changes, side_has_loaded: false, resume_at: NO_TIME }
+    }
+
+    pub(super) fn states(&mut self, states: &mut States<'_>, routing: &Routing<T>) -> Result {
+        self.function.states(states)?;
+        states.shared("watermark", &mut self.resume_at)?;
+        if states.is_restoring() {
+            self.function.watermark = self.resume_at;
+        }
+        if self.mode != Mode::Aligned {
+            return routing.buffer(states, "waiting records", &mut self.waiting);
+        }
+        states.shared("broadcast side has loaded", &mut self.side_has_loaded)?;
+        self.records.as_list(|records| routing.buffer(states, "aligned records", records))?;
+        self.changes.as_list(|changes| states.shared("aligned broadcast elements", changes))
+    }
+
+    /// Whether records must wait, given the broadcast side's progress.
+    pub(super) fn waits_for(&self, side: Progress) -> bool {
+        !side.loaded && self.mode != Mode::Eager
+    }
+
+    pub(super) fn held_records(&self) -> usize {
+        self.waiting.len() + self.records.len()
+    }
+
+    pub(super) fn held_changes(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Handles one tick, and gives the progress of the output.
+    pub(super) fn close_tick(
+        &mut self,
+        main: Arrivals<T>,
+        side: Arrivals<B>,
+        out: &mut Outputs<'_, U>,
+    ) -> Result<Progress> {
+        let (mut progress, side_progress, now) = (main.progress, side.progress, self.function.clock.now());
+        let is_ready = !self.waits_for(side_progress);
+        let watermark = match (is_ready, self.mode) {
+            (false, _) => NO_TIME,
+            (true, Mode::Aligned) if !side_progress.idle => progress.watermark.min(side_progress.watermark),
+            (true, _) => progress.watermark,
+        };
+
+        self.function.setup.keyed.slots.pass_time(now);
+        if self.mode == Mode::Aligned {
+            self.hold(main.batches, side)?;
+            self.merge(watermark, out)?;
+        } else {
+            self.function.setup.broadcast.pass_time(now);
+            let mut changes = side.batches.into_iter().flatten();
+            changes.try_for_each(|change| self.function.broadcast_element(change, out))?;
+            if is_ready {
+                self.handle_as_they_come(main.batches, watermark, out)?;
+            } else {
+                self.waiting.extend(main.batches.into_iter().flatten());
+            }
+        }
+        if is_ready {
+            self.function.fire_processing_timers(now, out)?;
+            let reached = if watermark == END_OF_TIME { progress.latest } else { watermark };
+            self.resume_at = self.resume_at.max(reached);
+        }
+
+        let holds_nothing = is_ready && self.held_records() == 0;
+        progress.idle &= holds_nothing && watermark == progress.watermark;
+        progress.loaded &= holds_nothing && side_progress.loaded;
+        progress.finished &= side_progress.finished;
+        progress.watermark = watermark;
+        Ok(progress)
+    }
+
+    /// Before each record, time moves to the least watermark that it or any later record of the tick carries. On
+    /// one partition that is Flink with a watermark after every record, wherever the ticks happen to fall.
+    fn handle_as_they_come(
+        &mut self,
+        batches: Vec<Vec<Record<T>>>,
+        watermark: Time,
+        out: &mut Outputs<'_, U>,
+    ) -> Result {
+        let batches: Vec<_> = iter::once(mem::take(&mut self.waiting)).chain(batches).collect();
+        let mut safe = Vec::new();
+        if watermark > self.function.watermark {
+            safe.extend(batches.iter().flatten().rev().scan(watermark, |least, record| {
+                *least = record.stamp.watermark.min(*least);
+                Some(*least)
+            }));
+        }
+        for record in batches.into_iter().flatten() {
+            if let Some(safe) = safe.pop().filter(|safe| *safe > self.function.watermark) {
+                self.function.advance_to(safe, false, out)?;
+            }
+            self.function.element(record, out)?;
+        }
+        // As in Flink, a timer that is set for a time already passed waits for the watermark to move, if it can.
+        if watermark > self.function.watermark || watermark == END_OF_TIME {
+            self.function.advance_to(watermark, false, out)?;
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, batches: Vec<Vec<Record<T>>>, side: Arrivals<B>) -> Result {
+        for mut batch in side.batches {
+            if !self.side_has_loaded {
+                // An initial history may come in any order, so none of it is late.
+                batch.iter_mut().for_each(|change| change.stamp.watermark = NO_TIME);
+            }
+            self.changes.push(batch);
+        }
+        self.side_has_loaded |= side.progress.loaded;
+        if !batches.iter().flatten().all(|record| record.stamp.has_time()) {
+            return Err(Error::settings("an aligned stream needs event time: give its source `event_time`"));
+        }
+        batches.into_iter().for_each(|batch| self.records.push(batch));
+        Ok(())
+    }
+
+    fn merge(&mut self, watermark: Time, out: &mut Outputs<'_, U>) -> Result {
+        while let Some(time) = self.records.next_time().into_iter().chain(self.changes.next_time()).min()
+            && time <= watermark
+        {
+            self.function.advance_to(time - 1, true, out)?;
+            self.function.setup.broadcast.pass_time(time);
+            if let Some(change) = self.changes.pop_due(time) {
+                self.function.broadcast_element(change, out)?;
+            } else if let Some(record) = self.records.pop_due(time) {
+                self.function.element(record, out)?;
+            }
+        }
+        self.function.advance_to(watermark, true, out)
+    }
+}

@@ -1,0 +1,226 @@
+//! The five kinds of keyed state, and their TTL.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flott::runtime::time::NO_TIME;
+use flott::{
+    AggregateFunction, AggregatingState, Collector, Harness, KeyedContext, KeyedProcessFunction, ListState,
+    MapState, Options, ReducingState, Result, Setup, StateDescriptor, Time, ValueState,
+};
+use flott_tests::dataflow::{Running, eventually, in_every_mode, sorted};
+use flott_tests::feed::Feed;
+use serde::{Deserialize, Serialize};
+use tempfile::tempdir;
+
+use self::Step::{Add, Clear, Read};
+use super::{checkpointed, rescaled};
+
+struct Mean;
+
+impl AggregateFunction<u32> for Mean {
+    type Accumulator = (u32, u32);
+    type Out = u32;
+
+    fn create_accumulator(&self) -> (u32, u32) {
+        (0, 0)
+    }
+
+    fn add(&self, value: u32, accumulator: &mut (u32, u32)) {
+        self.merge(accumulator, &(value, 1));
+    }
+
+    fn merge(&self, accumulator: &mut (u32, u32), other: &(u32, u32)) {
+        *accumulator = (accumulator.0 + other.0, accumulator.1 + other.1);
+    }
+
+    fn get_result(&self, (sum, count): &(u32, u32)) -> u32 {
+        sum / count
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Step {
+    Add(u32),
+    Read,
+    Clear,
+}
+
+/// The last number, all numbers, how often each came, their sum and their mean.
+type Seen = (Option<u32>, Vec<u32>, Vec<(u32, u32)>, Option<u32>, Option<u32>);
+
+const NOTHING: Seen = (None, Vec::new(), Vec::new(), None, None);
+
+/// Adds numbers to a state of every kind.
+struct Everything {
+    last: ValueState<u32>,
+    all: ListState<u32>,
+    counts: MapState<u32, u32>,
+    sum: ReducingState<u32>,
+    mean: AggregatingState<u32, Mean>,
+}
+
+impl Everything {
+    fn new(setup: &mut Setup, describe: fn(StateDescriptor) -> StateDescriptor) -> Self {
+        let named = |name| describe(StateDescriptor::new(name));
+        Self {
+            last: setup.value_state(named("last")),
+            all: setup.list_state(named("all")),
+            counts: setup.map_state(named("counts")),
+            sum: setup.reducing_state(named("sum"), |sum, n| sum + n),
+            mean: setup.aggregating_state(named("mean"), Mean),
+        }
+    }
+}
+
+impl KeyedProcessFunction<u8, (u8, Step)> for Everything {
+    type Out = (u8, Seen);
+
+    fn process_element(
+        &mut self,
+        (key, step): (u8, Step),
+        context: &mut KeyedContext<u8>,
+        out: &mut Collector<(u8, Seen)>,
+    ) -> Result {
+        match step {
+            Add(n) => {
+                self.last.update(context, n);
+                self.all.add(context, n);
+                *self.counts.get_or_default(context, n) += 1;
+                self.sum.add(context, n);
+                self.mean.add(context, n);
+            }
+            Read => {
+                let counts: Vec<_> = self.counts.iter(context).map(|(n, count)| (*n, *count)).collect();
+                assert_eq!(self.counts.is_empty(context), counts.is_empty());
+                let (last, all) =
+                    (self.last.value(context).copied(), self.all.get(context).copied().collect());
+                out.collect((
+                    key,
+                    (last, all, counts, self.sum.get(context).copied(), self.mean.get(context)),
+                ));
+            }
+            Clear => {
+                self.last.clear(context);
+                for n in self.all.clear(context) {
+                    self.counts.remove(context, &n);
+                }
+                self.sum.clear(context);
+                self.mean.clear(context);
+            }
+        }
+        Ok(())
+    }
+}
+
+type Bench = Harness<(u8, Step), (u8, Seen), u8>;
+
+fn bench(describe: fn(StateDescriptor) -> StateDescriptor) -> Bench {
+    Harness::keyed(|step: &(u8, Step)| step.0, |setup| Everything::new(setup, describe))
+}
+
+/// Takes `step` for key 1 at the processing time `now`, and gives what it read.
+fn at(bench: &mut Bench, now: Time, step: Step) -> Option<Seen> {
+    bench.set_processing_time(now).unwrap();
+    bench.process_element((1, step), NO_TIME).unwrap();
+    bench.take_output().pop().map(|(_, seen)| seen)
+}
+
+#[test]
+fn state_is_kept_by_key_and_leaves_nothing_when_cleared() {
+    let mut bench = bench(|state| state);
+    [4, 1, 4].into_iter().for_each(|n| _ = at(&mut bench, 0, Add(n)));
+    assert_eq!(
+        at(&mut bench, 1 << 50, Read),
+        Some((Some(4), vec![4, 1, 4], vec![(1, 1), (4, 2)], Some(9), Some(3)))
+    );
+    assert_eq!(bench.list_state::<u32>("all", &1), [4, 1, 4]);
+    assert_eq!(bench.map_state("counts", &1), BTreeMap::from([(1_u32, 1_u32), (4, 2)]));
+    assert_eq!(bench.value_state("mean", &1), Some((9_u32, 3_u32)));
+    assert_eq!(bench.value_state::<u32>("last", &2), None);
+    at(&mut bench, 1 << 50, Clear);
+    assert_eq!(bench.keyed_state_entries(), 0);
+}
+
+#[test]
+fn values_expire_one_by_one_after_their_last_write() {
+    let mut bench = bench(|state| state.ttl(Duration::from_millis(100)));
+    at(&mut bench, 0, Add(2));
+    at(&mut bench, 50, Add(4));
+    assert_eq!(at(&mut bench, 99, Read), Some((Some(4), vec![2, 4], vec![(2, 1), (4, 1)], Some(6), Some(3))));
+    assert_eq!(at(&mut bench, 100, Read), Some((Some(4), vec![4], vec![(4, 1)], Some(6), Some(3))));
+    at(&mut bench, 149, Read);
+    assert_eq!(at(&mut bench, 150, Read), Some(NOTHING));
+    // These are expired and not yet freed, and must not be built upon.
+    assert_ne!(bench.keyed_state_entries(), 0);
+    at(&mut bench, 150, Add(4));
+    assert_eq!(at(&mut bench, 150, Read), Some((Some(4), vec![4], vec![(4, 1)], Some(4), Some(4))));
+    bench.set_processing_time(275).unwrap();
+    assert_eq!(bench.keyed_state_entries(), 0);
+}
+
+#[test]
+fn a_read_can_renew_a_value_but_not_revive_it() {
+    let mut bench = bench(|state| state.ttl(Duration::from_millis(100)).update_ttl_on_read());
+    at(&mut bench, 0, Add(2));
+    for now in [99, 198, 297] {
+        assert_eq!(at(&mut bench, now, Read), Some((Some(2), vec![2], vec![(2, 1)], Some(2), Some(2))));
+    }
+    bench.set_processing_time(396).unwrap();
+    assert_eq!([397, 398].map(|now| at(&mut bench, now, Read)), [Some(NOTHING), Some(NOTHING)]);
+}
+
+#[test]
+fn every_kind_survives_a_rescale_and_a_change_of_ttl() {
+    in_every_mode(|options| {
+        let (folder, steps) = (tempdir().unwrap(), Feed::new(1));
+        let go = |options: &Options, step: Step, describe: fn(StateDescriptor) -> StateDescriptor| {
+            steps.send(0, (0..20).flat_map(|key| [(key, step), (key, Read)]));
+            let steps = steps.clone();
+            let mut job = Running::start(&checkpointed(options, &folder), move |env| {
+                let steps = env.source(steps.clone()).key_by(|step: &(u8, Step)| step.0);
+                steps.process(|setup| Everything::new(setup, describe))
+            });
+            let seen = job.next(if matches!(step, Read) { 40 } else { 20 });
+            job.stop().unwrap();
+            sorted(seen)
+        };
+        go(&options, Add(2), |state| state);
+        let seen = (Some(6), vec![2, 6], vec![(2, 1), (6, 1)], Some(8), Some(4));
+        let restored = go(&rescaled(&options), Add(6), |state| state.ttl(Duration::from_secs(3600)));
+        assert_eq!(restored, Vec::from_iter((0..20).map(|key| (key, seen.clone()))));
+        let expired = go(&options, Read, |state| state.ttl(Duration::from_millis(1)));
+        assert!(expired.iter().all(|(_, seen)| *seen == NOTHING));
+    });
+}
+
+/// Keeps a reference for each key, by which a test can see when its state is freed.
+struct Keep(ValueState<Arc<()>>, Arc<()>);
+
+impl KeyedProcessFunction<u8, u8> for Keep {
+    type Out = ();
+
+    fn process_element(&mut self, _: u8, context: &mut KeyedContext<u8>, out: &mut Collector<()>) -> Result {
+        self.0.update(context, self.1.clone());
+        out.collect(());
+        Ok(())
+    }
+}
+
+#[test]
+fn a_quiet_job_frees_expired_state() {
+    in_every_mode(|options| {
+        let (keys, witness) = (Feed::new(1), Arc::new(()));
+        keys.send(0, 0..100);
+        let given = witness.clone();
+        let mut job = Running::start(&options, move |env| {
+            let state = StateDescriptor::new("kept").ttl(Duration::from_millis(100));
+            env.source(keys.clone())
+                .key_by(|key: &u8| *key)
+                .process(|setup| Keep(setup.value_state(state), given.clone()))
+        });
+        job.next(100);
+        eventually("the state to be freed", || Arc::strong_count(&witness) <= 2 + options.workers.unwrap());
+    });
+}
