@@ -37,6 +37,7 @@ impl<'s> Graph<'s> {
             pace,
             positions: Vec::new(),
             in_flight: VecDeque::new(),
+            has_run: false,
             wants_poll: true,
             finished: false,
         });
@@ -55,11 +56,55 @@ struct Driver<S: Source> {
     /// As of the checkpoint under way; before the source is opened, as restored.
     positions: Vec<(String, S::Position)>,
     in_flight: VecDeque<Tick>,
+    has_run: bool,
     wants_poll: bool,
     finished: bool,
 }
 
 impl<S: Source> Driver<S> {
+    /// Moves to the open tick, and saves the positions if that is in a new epoch.
+    fn follow_ticks(&mut self, outputs: &mut Outputs) -> Result {
+        let context = self.context.clone();
+        let open = context.control().open_tick();
+        if open >= tick::next_epoch(outputs.tick()) {
+            self.positions = self.source.positions();
+            self.snapshot(&context)?;
+        }
+        outputs.advance_to(open);
+        Ok(())
+    }
+
+    /// Polls the source if that is due, and ends the tick if it had news.
+    fn read(&mut self, outputs: &mut Outputs) -> Result {
+        let context = self.context.clone();
+        let control = context.control();
+        if self.finished || control.is_stopping() {
+            return Ok(());
+        }
+
+        if self.in_flight.len() == TICKS_IN_FLIGHT {
+            if !control.all_closed_before(self.in_flight[0] + 1, context.activator()) {
+                return Ok(());
+            }
+            self.in_flight.pop_front();
+        }
+        let pause_changed = self.reader.set_pause(control.pause_from(context.node()));
+        if !(mem::take(&mut self.wants_poll) | context.take_wake_up() | pause_changed) {
+            return Ok(());
+        }
+        if !self.reader.all_are_paused() {
+            self.poll()?;
+        }
+
+        if self.announcer.announce(self.reader.progress(self.finished)) | (self.reader.taken()? > 0) {
+            self.reader.hand_over(&mut self.outlet.batch());
+            outputs.flush();
+            self.in_flight.push_back(outputs.tick());
+            control.advance();
+        }
+        Ok(())
+    }
+
     /// Polls the source, unless the rate limit says to wait.
     fn poll(&mut self) -> Result {
         let room = match self.pace.as_ref().map_or(Ok(usize::MAX), |pace| pace.reserve(Instant::now())) {
@@ -119,39 +164,13 @@ impl<S: Source> Task for Driver<S> {
     }
 
     fn run(&mut self, _: Tick, outputs: &mut Outputs) -> Result {
-        let context = self.context.clone();
-        let control = context.control();
-        if control.open_tick() >= tick::next_epoch(outputs.tick()) {
-            self.positions = self.source.positions();
-            self.snapshot(&context)?;
+        // Every worker's first poll falls in the first tick. A worker that is slow to start, and has nothing to
+        // read, would otherwise hold back the watermark of the others' first records.
+        if mem::replace(&mut self.has_run, true) {
+            self.follow_ticks(outputs)?;
         }
-        outputs.advance_to(control.open_tick());
-        if self.finished || control.is_stopping() {
-            return Ok(());
-        }
-
-        if self.in_flight.len() == TICKS_IN_FLIGHT {
-            if !control.all_closed_before(self.in_flight[0] + 1, context.activator()) {
-                return Ok(());
-            }
-            self.in_flight.pop_front();
-        }
-        let pause_changed = self.reader.set_pause(control.pause_from(context.node()));
-        if !(mem::take(&mut self.wants_poll) | context.take_wake_up() | pause_changed) {
-            return Ok(());
-        }
-        if !self.reader.all_are_paused() {
-            self.poll()?;
-        }
-
-        if self.announcer.announce(self.reader.progress(self.finished)) | (self.reader.taken()? > 0) {
-            self.reader.hand_over(&mut self.outlet.batch());
-            outputs.flush();
-            self.in_flight.push_back(outputs.tick());
-            control.advance();
-            outputs.advance_to(control.open_tick());
-        }
-        Ok(())
+        self.read(outputs)?;
+        self.follow_ticks(outputs)
     }
 
     fn commit(&mut self, _: Checkpoint) -> Result {
