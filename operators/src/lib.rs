@@ -5,6 +5,7 @@
 //! [`connectors`] has the sources and sinks, and [`formats`] turns their bytes into records.
 
 mod aggregate;
+mod async_io;
 mod change;
 mod collector;
 pub mod connectors;
@@ -22,11 +23,14 @@ mod wait;
 mod window;
 
 pub use aggregate::AggregateFunction;
+pub use async_io::{
+    AsyncBatchFunction, AsyncFailure, AsyncFunction, AsyncHarness, AsyncOptions, RetryStrategy,
+};
 pub use change::Change;
 pub use collector::{Collector, OutputTag};
 pub use either::Either;
 pub use environment::{Environment, execute, run};
-pub use join::{Either, IntervalJoin, IntervalJoined, JoinContext};
+pub use join::{IntervalJoin, IntervalJoined, JoinContext};
 pub use process::{
     AggregatingState, AlignedStream, BroadcastConnectedStream, BroadcastContext, BroadcastMap,
     BroadcastProcessFunction, BroadcastState, CoProcessFunction, ConnectedStreams, Harness,

@@ -4,31 +4,18 @@ mod buffers;
 mod interval;
 
 use flott_runtime::{Data, Result};
-use serde::{Deserialize, Serialize};
 
 pub use self::buffers::JoinContext;
 pub use self::interval::{IntervalJoin, IntervalJoined};
-use crate::{Collector, DataStream, KeyedStream, WindowContext, WindowedStream};
-
-/// A record of one of two streams.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Either<L, R> {
-    /// From the first stream.
-    Left(L),
-    /// From the second stream.
-    Right(R),
-}
+use crate::{Collector, DataStream, Either, KeyedStream, WindowContext, WindowedStream};
 
 impl<'s, K: Data, L: Data> KeyedStream<'s, K, L> {
     /// Brings the records of both streams together by key. For a window join, go on with [`window`](Self::window),
     /// and then [`apply`](WindowedStream::apply) or [`co_group`](WindowedStream::co_group).
     pub fn join<R: Data>(self, other: KeyedStream<'s, K, R>) -> KeyedStream<'s, K, Either<L, R>> {
-        let (left_key, right_key) = (self.key, other.key);
+        let key = Either::key(move |left| (self.key)(left), move |right| (other.key)(right));
         let lefts = self.upstream.into_stream().map(Either::Left);
-        lefts.union(other.upstream.into_stream().map(Either::Right)).key_by(move |record| match record {
-            Either::Left(left) => left_key(left),
-            Either::Right(right) => right_key(right),
-        })
+        lefts.union(other.upstream.into_stream().map(Either::Right)).key_by(key)
     }
 }
 

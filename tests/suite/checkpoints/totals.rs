@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flott::{
-    BroadcastContext, BroadcastState, Collector, DataStream, Environment, EventTime, IntoInput,
+    BroadcastState, Collector, DataStream, Environment, EventTime, IntoInput, KeyedBroadcastContext,
     KeyedBroadcastProcessFunction, KeyedContext, Options, Result, Time, ValueState,
 };
 use flott_tests::committed::Committed;
@@ -92,7 +92,7 @@ impl KeyedBroadcastProcessFunction<u32, Order, u64> for Sum {
     fn process_broadcast_element(
         &mut self,
         factor: u64,
-        context: &mut BroadcastContext,
+        context: &mut KeyedBroadcastContext<u32>,
         _: &mut Collector<Total>,
     ) -> Result {
         self.factor.write(context).insert((), factor);

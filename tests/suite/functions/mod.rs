@@ -1,6 +1,7 @@
 //! Users' functions of every kind, with their state and timers.
 
 mod aligned;
+mod async_io;
 mod broadcast;
 mod keyed;
 mod state;

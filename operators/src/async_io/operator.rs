@@ -1,0 +1,202 @@
+//! The operator that runs an async function in a job.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use flott_runtime::{
+    Announcer, Brake, Braking, Checkpoint, ClockReader, Context, Data, Error, Flow, Inlet, Operator, Outlet,
+    Record, Result, SideOutlets, States,
+};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::runtime::{self, Handle, Runtime};
+
+use super::call::{Outcomes, call};
+use super::queue::{Queue, Request};
+use super::{AsyncBatchFunction, AsyncFailure, AsyncOptions, FAILURES};
+use crate::DataStream;
+use crate::stream::{Routing, Upstream};
+use crate::wait::warn_if_lost;
+
+/// Begins the request for some inputs.
+pub(super) type Begin<T, U> = Box<dyn Fn(Arc<[T]>) -> BoxFuture<'static, Outcomes<U>>>;
+
+pub(super) fn begin_with<T: Data, F: AsyncBatchFunction<T>>(
+    function: F,
+    options: AsyncOptions,
+) -> Begin<T, F::Out> {
+    let function = Arc::new(function);
+    Box::new(move |inputs| {
+        let function = function.clone();
+        Box::pin(async move { call(&*function, &inputs, options).await })
+    })
+}
+
+/// A tokio runtime with one thread, whose end does not wait for the requests on it.
+pub(super) struct Background {
+    pub(super) handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Background {
+    pub(super) fn start() -> Result<Self> {
+        let built = runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("async-io")
+            .enable_all()
+            .build();
+        let runtime = built.map_err(|cause| Error::io("start a thread for async I/O", cause))?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+pub(super) fn build<'s, T: Data, F: AsyncBatchFunction<T>>(
+    upstream: Upstream<'s, T>,
+    options: AsyncOptions,
+    batch_size: usize,
+    make: impl FnOnce(&Context) -> F,
+) -> DataStream<'s, F::Out> {
+    let graph = upstream.graph();
+    if options.capacity == 0 || batch_size == 0 {
+        graph.refuse(Error::settings("the capacity and the batch size of async I/O must be at least 1"));
+    }
+    let background = match Background::start() {
+        Ok(background) => background,
+        Err(error) => {
+            graph.refuse(error);
+            return upstream.into_stream().flat_map(|_| None);
+        }
+    };
+    let mut stage = graph.stage("async");
+    let (input, input_clock, routing) = upstream.enter(&mut stage);
+    let ((output, stream), (announcer, clock)) = (stage.output(), stage.announcer(&input_clock));
+    let (sender, answers) = mpsc::channel();
+    let function = {
+        let _in_runtime = background.handle.enter();
+        make(&stage.context())
+    };
+    let operator = AsyncWait {
+        context: stage.context(),
+        input,
+        clock: stage.watch(&input_clock),
+        routing,
+        queue: Queue::new(options, batch_size),
+        begin: begin_with(function, options),
+        sender,
+        answers,
+        background,
+        brake: stage.brake(&input_clock, None),
+        announcer,
+        output,
+        sides: stage.side_outlets(),
+    };
+    DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(operator)))
+}
+
+/// A request's number, with its outcomes or its panic.
+type Answer<U> = (u64, thread::Result<Outcomes<U>>);
+
+struct AsyncWait<T, U> {
+    context: Context,
+    input: Inlet<T>,
+    clock: ClockReader,
+    routing: Routing<T>,
+    queue: Queue<T, U>,
+    begin: Begin<T, U>,
+    sender: mpsc::Sender<Answer<U>>,
+    answers: mpsc::Receiver<Answer<U>>,
+    background: Background,
+    brake: Brake,
+    announcer: Announcer,
+    output: Outlet<Record<U>>,
+    sides: SideOutlets,
+}
+
+impl<T: Data, U: Send + 'static> Operator for AsyncWait<T, U> {
+    fn states(&mut self, states: &mut States<'_>) -> Result {
+        let mut records = self.queue.records();
+        self.routing.buffer(states, "requests", &mut records)?;
+        if states.is_restoring() {
+            self.queue.push(records);
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result {
+        // Restored records are sent in the first tick, which no source may have a reason to begin.
+        self.context.waker().wake();
+        self.set_brake();
+        Ok(())
+    }
+
+    fn close_tick(&mut self) -> Result {
+        self.input.take().into_iter().for_each(|batch| self.queue.push(batch));
+        self.queue.mark(self.clock.progress());
+        for (number, answer) in self.answers.try_iter() {
+            self.queue.complete(number, answer.unwrap_or_else(|panic| panic::resume_unwind(panic))?);
+        }
+        loop {
+            self.send_requests()?;
+            let done = self.queue.take_done();
+            if done.is_empty() {
+                break;
+            }
+            done.into_iter().try_for_each(|request| self.emit(request))?;
+        }
+        self.announcer.announce(self.queue.progress());
+        self.set_brake();
+        Ok(())
+    }
+
+    fn prepare(&mut self, checkpoint: Checkpoint) -> Result {
+        warn_if_lost(&self.context, checkpoint, self.queue.held());
+        Ok(())
+    }
+}
+
+impl<T: Data, U: Send + 'static> AsyncWait<T, U> {
+    fn send_requests(&mut self) -> Result {
+        let _in_runtime = self.background.handle.enter();
+        while let Some((number, inputs)) = self.queue.next_request() {
+            let mut request = (self.begin)(inputs);
+            // An answer from a cache then costs neither a task nor a tick.
+            if let Some(outcomes) = request.as_mut().now_or_never() {
+                self.queue.complete(number, outcomes?);
+                continue;
+            }
+            let (sender, waker) = (self.sender.clone(), self.context.waker());
+            tokio::spawn(async move {
+                let _job_has_ended = sender.send((number, AssertUnwindSafe(request).catch_unwind().await));
+                waker.wake();
+            });
+        }
+        Ok(())
+    }
+
+    fn emit(&self, Request { stamps, inputs, outcomes }: Request<T, U>) -> Result {
+        for ((stamp, input), outcome) in stamps.into_iter().zip(&*inputs).zip(outcomes) {
+            match outcome {
+                Ok(value) => self.output.push(Record { stamp, value }),
+                Err(error) => {
+                    let failure = AsyncFailure { input: input.clone(), reason: error.to_string() };
+                    self.sides.push(FAILURES, stamp, failure).map_err(|_unread| match error {
+                        error if error.is_fatal() => error,
+                        error => Error::external(self.context.operator_name(), error),
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn set_brake(&mut self) {
+        self.brake.set(if self.queue.is_full() { Braking::All } else { Braking::Off });
+    }
+}
