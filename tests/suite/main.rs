@@ -11,5 +11,6 @@ mod streams;
 mod brakes;
 mod checkpoints;
 mod mysql;
+mod processes;
 mod tables;
 mod windows;
