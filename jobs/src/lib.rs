@@ -9,6 +9,7 @@ mod fields;
 mod index;
 mod matching;
 mod tables;
+mod velocity;
 
 pub use flott_operators::*;
 /// The layer under the DataStream API, for operators of one's own and for plain timely programs.

@@ -11,6 +11,7 @@ use super::endpoint::Endpoint;
 use super::events::TIME_HEADING;
 use super::format::{self, InputFormat};
 use super::job::JobArgs;
+use super::outputs::UNMATCHED;
 use super::table::{HEADING, TableArgs, TableInput};
 use crate::enrich::{Dimension, Enriched, EnrichedLines, EventKey, RowKey};
 use crate::tables::{Faults, INVALID};
@@ -117,8 +118,9 @@ impl JoinArgs {
                 }
                 Ok(row.is_some())
             }
-        })?;
+        });
 
+        job.outputs.write_unmatched(|| enriched.side_output(UNMATCHED))?;
         let key = job.message_key(|enriched: &Enriched| &enriched.event);
         job.outputs.write_results(enriched.uid("enrich"), EnrichedLines, key)?;
         job.outputs.write_rejects(rejects)

@@ -127,14 +127,14 @@ impl JobArgs {
     }
 
     /// Has the function that `make` gives handle each event with `table`. It says whether the event matched.
-    /// Writes the unmatched events, and adds the late ones to `rejects`.
+    /// The result has the side output [`UNMATCHED`], and the late events are added to `rejects`.
     pub(super) fn join<'s, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
         &self,
         events: DataStream<'s, Row>,
         table: BroadcastTable<'s, K, V, I>,
         rejects: &mut Vec<DataStream<'s, Reject>>,
         make: impl FnOnce(&Context) -> F,
-    ) -> Result<DataStream<'s, U>>
+    ) -> DataStream<'s, U>
     where
         F: FnMut(&Row, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result<bool> + 'static,
     {
@@ -169,7 +169,6 @@ impl JobArgs {
                 Ok(())
             }
         });
-        self.outputs.write_unmatched(&results)?;
         if align && self.outputs.rejects.is_some() {
             rejects.push(results.side_output(Late::<Row>::TAG).map(|Late { record, needed, .. }| {
                 let seconds = needed.as_millis().div_ceil(1000);
@@ -178,7 +177,7 @@ impl JobArgs {
                 Reject { reason, source: record.origin().to_string(), raw: record.raw().to_owned() }
             }));
         }
-        Ok(results)
+        results
     }
 
     /// What decides an event's worker, unless it stays on the one that read it.

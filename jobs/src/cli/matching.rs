@@ -1,14 +1,16 @@
 //! `flott match`.
 
-use flott_operators::Environment;
 use flott_operators::formats::Row;
+use flott_operators::{DataStream, Environment};
 use flott_runtime::Result;
 
 use super::job::JobArgs;
+use super::outputs::{UNMATCHED, Unmatched};
 use super::rules::RuleArgs;
 use super::table::TableInput;
-use crate::matching::{Match, MatchLines, Matcher, RuleColumns, RuleTable, Rules};
+use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, RuleColumns, RuleTable, Rules};
 use crate::tables::INVALID;
+use crate::velocity::{self, SIGHTINGS};
 
 #[derive(clap::Args)]
 pub(super) struct MatchArgs {
@@ -31,21 +33,41 @@ impl MatchArgs {
 }
 
 fn build(job: &JobArgs, rules: &TableInput<RuleColumns>, env: &Environment<'_>) -> Result {
+    let (aligned, has_event_time) = (job.timing.align, job.events.time.is_some());
     let events = job.read_events(env, &[])?;
-    let edits = rules.edits(env, job.reading(true))?;
+    let mut edits = rules.edits(env, job.reading(true))?;
     let mut rejects = Vec::from_iter(events.rejects);
     if !rejects.is_empty() {
         rejects.push(edits.side_output(INVALID).detached());
     }
+    if has_event_time && !aligned {
+        edits = velocity::tell_incarnations_apart(edits).uid("velocity-incarnations");
+    }
     let table: RuleTable<'_> = edits.into_table().uid(rules.uid("rows")).name("rules");
 
-    let rules_are_fixed = rules.source.path().is_some() && !job.events.follow;
-    let matches = job.join(events.rows, table, &mut rejects, |context| {
-        let mut matcher = Matcher::new(context, job.timing.align, rules_are_fixed, job.watch.watcher());
+    let settings = MatcherSettings {
+        aligned,
+        is_strict: rules.source.path().is_some() && !job.events.follow,
+        keeps_unmatched: job.outputs.unmatched.is_some(),
+    };
+    let matches = job.join(events.rows, table.clone(), &mut rejects, |context| {
+        let mut matcher = Matcher::new(context, settings, job.watch.watcher());
         move |event: &Row, rules: &Rules<'_>, out| matcher.find(event, rules, out)
-    })?;
+    });
     let matches = matches.uid("match");
+    let alerts = has_event_time.then(|| {
+        velocity::watch(matches.side_output(SIGHTINGS), &table, job.events.max_delay, aligned).uid("velocity")
+    });
 
+    if !rejects.is_empty() {
+        rejects.extend(alerts.iter().map(|alerts| alerts.side_output(velocity::LATE)));
+    }
+    job.outputs.write_unmatched(|| {
+        let unalerted = alerts.iter().map(velocity::without_alerts);
+        let unalerted = unalerted.map(|events| events.map(|event| Unmatched { event, too_early: false }));
+        unalerted.fold(matches.side_output(UNMATCHED), DataStream::union)
+    })?;
+    let matches = alerts.into_iter().fold(matches, DataStream::union);
     job.outputs.write_results(matches, MatchLines, job.message_key(|found: &Match| &found.event))?;
     job.outputs.write_rejects(rejects)
 }

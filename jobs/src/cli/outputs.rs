@@ -76,10 +76,13 @@ impl OutputArgs {
         self.write("output", &self.output, results, encoding, key)
     }
 
-    /// Writes the [`UNMATCHED`] events of the operator that made `results`, if they are wanted.
-    pub(super) fn write_unmatched<T: 'static>(&self, results: &DataStream<'_, T>) -> Result {
+    /// Writes the `unmatched` events, if they are wanted.
+    pub(super) fn write_unmatched<'s>(
+        &self,
+        unmatched: impl FnOnce() -> DataStream<'s, Unmatched>,
+    ) -> Result {
         let Some(sink) = &self.unmatched else { return Ok(()) };
-        self.write("unmatched", sink, results.side_output(UNMATCHED), UnmatchedLines, None)
+        self.write("unmatched", sink, unmatched(), UnmatchedLines, None)
     }
 
     pub(super) fn write_rejects(&self, rejects: Vec<DataStream<'_, Reject>>) -> Result {

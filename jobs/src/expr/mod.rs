@@ -24,6 +24,7 @@ mod set;
 mod tests;
 pub(crate) mod tree;
 mod value;
+mod window;
 
 use std::ops::Deref;
 
@@ -36,6 +37,7 @@ pub(crate) use self::functions::ARRAY_CONTAINS;
 pub(crate) use self::number::Number;
 use self::tree::{Expr, Op};
 pub(crate) use self::value::{Type, Value};
+pub(crate) use self::window::{Aggregate, AggregateKind, WindowCondition};
 
 /// The fields of one record.
 pub(crate) trait Event {

@@ -143,6 +143,15 @@ impl Number {
         }
     }
 
+    /// The inverse of [`Number::parts`].
+    #[inline]
+    pub(crate) fn from_parts(mantissa: i128, scale: u32) -> Option<Self> {
+        match i64::try_from(mantissa) {
+            Ok(mantissa) if scale <= SMALL_DIGITS.into() => Some(Self::small(mantissa, scale as u8)),
+            _ => Decimal::try_from_i128_with_scale(mantissa, scale).ok().map(Self::large),
+        }
+    }
+
     fn decimal(self) -> Decimal {
         match self.repr() {
             Repr::Small { mantissa, scale } => Decimal::new(mantissa, scale.into()),
@@ -150,7 +159,8 @@ impl Number {
         }
     }
 
-    fn parts(self) -> (i128, u32) {
+    /// The mantissa and the scale.
+    pub(crate) fn parts(self) -> (i128, u32) {
         match self.repr() {
             Repr::Small { mantissa, scale } => (mantissa.into(), scale.into()),
             Repr::Large { mantissa, scale } => (mantissa, scale.into()),

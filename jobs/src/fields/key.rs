@@ -58,7 +58,8 @@ fn plain_number(digits: &str) -> Cow<'_, str> {
     }
 }
 
-fn without_zero_fraction(text: &str) -> &str {
+/// The key of a text.
+pub(crate) fn without_zero_fraction(text: &str) -> &str {
     let is_integer = |whole: &&str| {
         let digits = whole.strip_prefix('-').unwrap_or(whole);
         !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())

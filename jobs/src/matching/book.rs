@@ -1,5 +1,6 @@
 //! The index over a table of rules.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use flott_operators::TableIndex;
@@ -16,6 +17,9 @@ pub(crate) struct RuleBook {
     free_numbers: Vec<u32>,
     /// By a version's address: its number, and how often the table holds it.
     numbers: HashMap<usize, (u32, u32)>,
+    /// By fingerprint: a velocity rule, and how many versions are equal to it.
+    velocity_rules: HashMap<u64, (Arc<Rule>, u32)>,
+    velocity_digest: u64,
 }
 
 impl RuleBook {
@@ -27,6 +31,19 @@ impl RuleBook {
 
     pub(super) fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
         self.by_number.iter().flatten()
+    }
+
+    pub(crate) fn velocity_rule(&self, fingerprint: u64) -> Option<&Arc<Rule>> {
+        self.velocity_rules.get(&fingerprint).map(|(rule, _)| rule)
+    }
+
+    /// A number that changes when the velocity rules do.
+    pub(crate) fn velocity_digest(&self) -> u64 {
+        self.velocity_digest
+    }
+
+    pub(crate) fn velocity_rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.velocity_rules.values().map(|(rule, _)| rule)
     }
 }
 
@@ -42,9 +59,22 @@ impl TableIndex<String, Arc<Rule>> for RuleBook {
             (number, 0)
         });
         *holders += 1;
+        if let Some(velocity) = &rule.velocity {
+            self.velocity_rules.entry(velocity.fingerprint).or_insert_with(|| (rule.clone(), 0)).1 += 1;
+            self.velocity_digest = self.velocity_digest.wrapping_add(velocity.fingerprint);
+        }
     }
 
     fn remove(&mut self, _: &String, rule: &Arc<Rule>) {
+        if let Some(velocity) = &rule.velocity
+            && let Entry::Occupied(mut equals) = self.velocity_rules.entry(velocity.fingerprint)
+        {
+            self.velocity_digest = self.velocity_digest.wrapping_sub(velocity.fingerprint);
+            equals.get_mut().1 -= 1;
+            if equals.get().1 == 0 {
+                equals.remove();
+            }
+        }
         let address = Arc::as_ptr(rule).addr();
         let Some((number, holders)) = self.numbers.get_mut(&address) else { return };
         *holders -= 1;

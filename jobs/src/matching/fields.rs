@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::RuleBook;
 use crate::fields::{Watcher, nearest_hint};
+use crate::velocity::Velocity;
 
 pub(super) struct RuleFields {
     projection: Projection,
@@ -15,6 +16,8 @@ pub(super) struct RuleFields {
     unchecked: Vec<usize>,
     /// The fields that need no further check.
     settled: HashSet<String>,
+    /// The series of velocity rules whose other fields have been checked.
+    settled_series: HashSet<u64>,
     /// Whether a column that a CSV header lacks stops the job. A live rule never does.
     is_strict: bool,
     watcher: Watcher,
@@ -22,8 +25,16 @@ pub(super) struct RuleFields {
 
 impl RuleFields {
     pub(super) fn new(is_strict: bool, watcher: Watcher) -> Self {
-        let (projection, settled) = Default::default();
-        Self { projection, generation: None, unchecked: Vec::new(), settled, is_strict, watcher }
+        let (projection, settled, settled_series) = Default::default();
+        Self {
+            projection,
+            generation: None,
+            unchecked: Vec::new(),
+            settled,
+            settled_series,
+            is_strict,
+            watcher,
+        }
     }
 
     /// The event's fields, by the slots of the book's index.
@@ -40,6 +51,17 @@ impl RuleFields {
         }
         self.watcher.see(event);
         Ok(self.projection.read(event))
+    }
+
+    /// Checks the fields that a velocity rule reads beyond its predicate, in the first event that passes that.
+    #[inline]
+    pub(super) fn check_velocity(&mut self, rule: &str, velocity: &Velocity, event: &Row) -> Result {
+        if self.settled_series.contains(&velocity.series) {
+            return Ok(());
+        }
+        self.settled_series.insert(velocity.series);
+        let missing = velocity.missing_fields(|name| event.contains(name));
+        missing.into_iter().try_for_each(|name| self.report(rule, name, event))
     }
 
     #[cold]
@@ -85,6 +107,7 @@ impl RuleFields {
             return Err(Error::input(event.origin().source(), cause));
         }
         self.watcher.look_for(name, &format!("rule `{rule}`"));
+        self.watcher.see(event);
         Ok(())
     }
 }

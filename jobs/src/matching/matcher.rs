@@ -1,48 +1,52 @@
 //! Finds the rules that each event matches.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use flott_operators::Collector;
 use flott_operators::formats::Row;
 use flott_runtime::{Context, Counter, Result};
-use foldhash::HashSet;
 
 use super::fields::RuleFields;
-use super::{Match, Rule, RuleBook, Rules};
+use super::{FailureLog, Match, Rule, RuleBook, Rules};
 use crate::fields::Watcher;
-use crate::index::{RuleFailure, Scratch};
+use crate::index::Scratch;
+use crate::velocity::Sighter;
 
-/// How many failed conversions are spelt out for one event, since one bad value can fail thousands of rules.
-const MAX_WARNINGS: usize = 10;
+/// What a [`Matcher`] must know of its job.
+#[derive(Clone, Copy)]
+pub(crate) struct MatcherSettings {
+    /// Whether the table holds versions that are not in force for every event.
+    pub(crate) aligned: bool,
+    /// Whether a rule may stop the job by naming a column that a CSV file lacks.
+    pub(crate) is_strict: bool,
+    pub(crate) keeps_unmatched: bool,
+}
 
 /// One worker's search for matches.
 pub(crate) struct Matcher {
+    settings: MatcherSettings,
     fields: RuleFields,
     scratch: Scratch,
     found: Vec<u32>,
-    /// Whether the book holds versions that are not in force for every event.
-    aligned: bool,
-    /// The rule ids and fields that some worker of this process has warned of.
-    warned: Arc<Mutex<HashSet<(String, String)>>>,
+    sighter: Sighter,
     matches: Counter,
-    failures: Counter,
+    failures: FailureLog,
 }
 
 impl Matcher {
-    /// `is_strict` if a rule may stop the job by naming a column that a CSV file lacks.
-    pub(crate) fn new(context: &Context, aligned: bool, is_strict: bool, watcher: Watcher) -> Self {
+    pub(crate) fn new(context: &Context, settings: MatcherSettings, watcher: Watcher) -> Self {
         Self {
-            fields: RuleFields::new(is_strict, watcher),
+            settings,
+            fields: RuleFields::new(settings.is_strict, watcher),
             scratch: Scratch::default(),
             found: Vec::new(),
-            aligned,
-            warned: context.per_process(Mutex::default),
+            sighter: Sighter::default(),
             matches: context.counter("numMatches"),
-            failures: context.counter("numConversionFailures"),
+            failures: FailureLog::new(context),
         }
     }
 
-    /// Emits the event's matches in the order of their rule ids, and says whether it had any.
+    /// Emits the event's matches and its sightings, and says whether it has either.
     #[inline]
     pub(crate) fn find(
         &mut self,
@@ -53,42 +57,37 @@ impl Matcher {
         let book = rules.index();
         let fields = self.fields.read(book, event)?;
         let is_current = |rule: &Arc<Rule>| rules.get(rule.id()).is_some_and(|own| Arc::ptr_eq(own, rule));
-        let accept = |number| !self.aligned || book.rule(number).is_some_and(is_current);
+        let accept = |number| !self.settings.aligned || book.rule(number).is_some_and(is_current);
         self.found.clear();
         book.index.matches(&mut self.scratch, &fields, accept, &mut self.found);
         if self.scratch.take_failed_events() > 0 {
-            self.report_failures(book, event);
+            let failures = self.scratch.take_failures().into_iter();
+            let named =
+                failures.filter_map(|it| Some((book.rule(it.rule)?.id(), it.field, it.value, it.wanted)));
+            self.failures.report(event, named);
         }
-        if self.found.is_empty() {
-            return Ok(false);
-        }
-        self.found.sort_unstable_by_key(|&number| book.rule(number).map(|rule| rule.id()));
-        for rule in self.found.iter().filter_map(|&number| book.rule(number)) {
-            out.collect(Match { event: event.clone(), rule: rule.clone(), aggregates: None });
-        }
-        self.matches.add(self.found.len() as u64);
-        Ok(true)
+        if self.found.is_empty() { Ok(false) } else { self.emit(event, book, out) }
     }
 
-    #[cold]
-    fn report_failures(&mut self, book: &RuleBook, event: &Row) {
-        self.failures.add(1);
-        let mut new = 0;
-        for RuleFailure { rule, field, value, wanted } in self.scratch.take_failures() {
-            let Some(id) = book.rule(rule).map(|rule| rule.id()) else { continue };
-            let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
-            if warned.insert((id.to_owned(), field.clone())) {
-                new += 1;
-                if new <= MAX_WARNINGS {
-                    let place = event.origin();
-                    tracing::warn!(
-                        "{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL"
-                    );
+    fn emit(&mut self, event: &Row, book: &RuleBook, out: &mut Collector<'_, Match>) -> Result<bool> {
+        let mut matched = Vec::new();
+        for rule in self.found.iter().filter_map(|&number| book.rule(number)) {
+            match &rule.velocity {
+                None => matched.push(rule),
+                Some(velocity) => {
+                    self.fields.check_velocity(rule.id(), velocity, event)?;
+                    self.sighter.pass(velocity);
                 }
             }
         }
-        if new > MAX_WARNINGS {
-            tracing::warn!("{}: the same goes for {} more rules", event.origin(), new - MAX_WARNINGS);
+        // The index's numbers depend on the table's past, and the order of the output should not.
+        matched.sort_unstable_by_key(|rule| rule.id());
+        for &rule in &matched {
+            out.collect(Match { event: event.clone(), rule: rule.clone(), aggregates: None });
         }
+        self.matches.add(matched.len() as u64);
+        let is_sighted =
+            self.sighter.finish(event, self.settings.keeps_unmatched && matched.is_empty(), out)?;
+        Ok(is_sighted || !matched.is_empty())
     }
 }

@@ -5,6 +5,7 @@
 
 mod book;
 mod columns;
+mod failures;
 mod fields;
 mod matcher;
 mod output;
@@ -16,9 +17,10 @@ use flott_operators::{BroadcastTable, TableView};
 
 pub(crate) use self::book::RuleBook;
 pub(crate) use self::columns::{Role, RuleColumns};
-pub(crate) use self::matcher::Matcher;
+pub(crate) use self::failures::FailureLog;
+pub(crate) use self::matcher::{Matcher, MatcherSettings};
 pub(crate) use self::output::{Match, MatchLines};
-pub(crate) use self::rule::Rule;
+pub(crate) use self::rule::{Rule, RuleText, VelocityText, hash_texts};
 
 /// The rules by id.
 pub(crate) type RuleTable<'s> = BroadcastTable<'s, String, Arc<Rule>, RuleBook>;

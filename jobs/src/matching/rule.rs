@@ -1,10 +1,13 @@
 //! One version of a rule.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::expr::Predicate;
 use crate::tables::Flaw;
+use crate::velocity::Velocity;
 
 /// A rule as its row gives it. Checkpoints hold this, and rules are compiled again from it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,7 @@ pub(crate) struct VelocityText {
 pub(crate) struct Rule {
     pub(crate) text: RuleText,
     pub(crate) predicate: Predicate,
+    pub(crate) velocity: Option<Arc<Velocity>>,
     /// A hash of all that the row says but the id. It is part of the output, so it can never change.
     pub(crate) version: u32,
 }
@@ -40,10 +44,18 @@ impl Rule {
     pub(crate) fn compile(text: RuleText) -> Result<Self, Flaw> {
         let predicate = Predicate::compile(&text.predicate)
             .map_err(|cause| Flaw::Expression { column: "predicate", cause })?;
-        let velocity = text.velocity.iter();
-        let velocity = velocity.flat_map(|it| [&it.group_by, &it.time_window, &it.alert_when, &it.cooldown]);
-        let content = [&text.predicate].into_iter().chain(velocity).chain(&text.extra);
-        Ok(Self { version: hash_texts(content) as u32, predicate, text })
+        let velocity =
+            text.velocity.as_ref().map(|it| Velocity::compile(&text, it).map(Arc::new)).transpose()?;
+        let columns =
+            text.velocity.iter().flat_map(|it| [&it.group_by, &it.time_window, &it.alert_when, &it.cooldown]);
+        let content = [&text.predicate].into_iter().chain(columns).chain(&text.extra);
+        Ok(Self { version: hash_texts(content) as u32, predicate, velocity, text })
+    }
+
+    /// Sets a velocity rule's [incarnation](VelocityText::incarnation).
+    pub(crate) fn set_incarnation(&mut self, incarnation: u64) {
+        self.text.velocity.iter_mut().for_each(|velocity| velocity.incarnation = incarnation);
+        self.velocity.iter_mut().for_each(|velocity| Arc::make_mut(velocity).identify(&self.text));
     }
 
     pub(crate) fn id(&self) -> &str {
@@ -52,7 +64,7 @@ impl Rule {
 }
 
 /// A hash of a list of texts that is the same in every process and release.
-pub(super) fn hash_texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> u64 {
+pub(crate) fn hash_texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> u64 {
     let mut hasher = Xxh3::new();
     for text in texts {
         hasher.update(text.as_ref().as_bytes());

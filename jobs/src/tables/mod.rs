@@ -50,6 +50,8 @@ pub(crate) enum Flaw {
     Time { column: String, cause: TimeError },
     #[error("{column}, {cause}")]
     Expression { column: &'static str, cause: CompileError },
+    #[error("{column}: {cause}")]
+    Duration { column: &'static str, cause: flott_runtime::UnitError },
     #[error("{0}")]
     Combination(&'static str),
 }

@@ -5,6 +5,7 @@
 //! the same tick, the lock around the table is never contended, and versions are needed for event time alone.
 
 mod edit;
+mod handle;
 mod history;
 mod join;
 mod reader;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use flott_runtime::{Clock, Data, Node, Time};
 
 pub use self::edit::Edit;
+pub use self::handle::TableHandle;
 pub use self::join::{Late, TableJoin};
 use self::store::Store;
 pub use self::store::TableView;

@@ -27,6 +27,8 @@ pub(super) struct Store<K, V, I> {
     pub(super) horizon: Time,
     /// Whether the rows came from a checkpoint in which the table was loaded.
     pub(super) was_loaded: bool,
+    /// Whether the source has loaded it in this run.
+    pub(super) is_loaded: bool,
 }
 
 impl<K, V, I: Default> Default for Store<K, V, I> {
@@ -41,6 +43,7 @@ impl<K, V, I: Default> Default for Store<K, V, I> {
             ttl: None,
             horizon: NO_TIME,
             was_loaded: false,
+            is_loaded: false,
         }
     }
 }

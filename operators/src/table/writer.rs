@@ -126,6 +126,9 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<
         let progress = self.clock.progress();
         if progress.loaded && !self.loaded {
             (self.loaded, self.status.ever_loaded) = (true, true);
+            if self.context.is_first_in_process() {
+                self.store.write().unwrap_or_else(PoisonError::into_inner).is_loaded = true;
+            }
             if self.context.worker() == 0 {
                 self.context.request_checkpoint();
             }

@@ -93,6 +93,9 @@ impl Lowering {
 
     fn function(&mut self, call: &ast::Function, place: Location) -> Result {
         let name = call.name.to_string().to_uppercase();
+        if let Some(aggregate) = self.aggregate(&name, call, place)? {
+            return Ok(aggregate);
+        }
         let function = functions::find(&name);
         let form = FORMS.iter().find(|form| form.0 == name);
         if function.is_none() && form.is_none() {

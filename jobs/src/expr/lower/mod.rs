@@ -1,5 +1,6 @@
 //! Checks sqlparser's tree and reduces it to ours.
 
+mod aggregates;
 mod calls;
 mod conditions;
 mod temporal;
@@ -14,22 +15,25 @@ use sqlparser::tokenizer::Location;
 use self::typed::{Typed, unify};
 use super::error::excerpt;
 use super::tree::{Expr, Op, Operator};
-use super::{CompileError, Expression, Number, Type, Value, functions, parse};
+use super::{Aggregate, CompileError, Expression, Number, Type, Value, functions, parse};
 
 type Result<T = Typed> = std::result::Result<T, CompileError>;
 
 /// Compiles `expr`, which must give a `result`.
 pub(super) fn lower(expr: &ast::Expr, result: Type, max_depth: usize) -> Result<Expression> {
-    let mut lowering = Lowering { slots: HashMap::default(), regexps: 0, depth: 0, max_depth };
-    let root = lowering.lower(expr)?.cast_to(result)?.expr;
-    let mut fields = vec![String::new(); lowering.slots.len()];
-    for (name, slot) in lowering.slots {
-        fields[slot] = name;
-    }
-    Ok(Expression { root, fields: fields.into() })
+    Lowering { max_depth, ..Lowering::default() }.whole(expr, result)
 }
 
+/// Compiles a condition that may hold aggregates.
+pub(super) fn lower_window(expr: &ast::Expr, max_depth: usize) -> Result<(Expression, Vec<Aggregate>)> {
+    let mut lowering = Lowering { max_depth, aggregates: Some(Vec::new()), ..Lowering::default() };
+    Ok((lowering.whole(expr, Type::Boolean)?, lowering.aggregates.unwrap_or_default()))
+}
+
+#[derive(Default)]
 struct Lowering {
+    /// Those called so far, where they are allowed.
+    aggregates: Option<Vec<Aggregate>>,
     /// The slot of each field named so far.
     slots: HashMap<String, usize>,
     regexps: usize,
@@ -38,6 +42,15 @@ struct Lowering {
 }
 
 impl Lowering {
+    fn whole(&mut self, expr: &ast::Expr, result: Type) -> Result<Expression> {
+        let root = self.lower(expr)?.cast_to(result)?.expr;
+        let mut fields = vec![String::new(); self.slots.len()];
+        for (name, slot) in self.slots.drain() {
+            fields[slot] = name;
+        }
+        Ok(Expression { root, fields: fields.into() })
+    }
+
     fn lower(&mut self, expr: &ast::Expr) -> Result {
         let expr = unparenthesised(expr);
         self.depth += 1;

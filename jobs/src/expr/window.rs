@@ -1,0 +1,148 @@
+//! Conditions over a window of events, such as `COUNT(*) >= 5 AND amount > 3 * AVG(amount)`.
+
+use flott_operators::formats::Field;
+
+use super::tree::{Comparison, Expr, Op};
+use super::{CompileError, Event, Expression, Number, Predicate, Value, lower, parse};
+
+/// A condition on aggregates, and on the fields of the window's newest event.
+#[derive(Clone, Debug)]
+pub(crate) struct WindowCondition {
+    /// Each aggregate is one of its fields.
+    condition: Predicate,
+    aggregates: Vec<Aggregate>,
+    /// By slot, the aggregate that a field stands for.
+    aggregate_in: Vec<Option<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Aggregate {
+    /// The call in its plain spelling, such as `SUM(amount)`.
+    pub(crate) name: String,
+    pub(crate) kind: AggregateKind,
+    /// `None` for `COUNT(*)`.
+    pub(crate) argument: Option<Expression>,
+    pub(crate) argument_text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AggregateKind {
+    Count,
+    CountDistinct,
+    Sum,
+    Average,
+    Min,
+    Max,
+}
+
+impl AggregateKind {
+    pub(crate) fn is_numeric(self) -> bool {
+        !matches!(self, Self::Count | Self::CountDistinct)
+    }
+}
+
+impl WindowCondition {
+    pub(crate) fn compile(text: &str) -> Result<Self, CompileError> {
+        let (condition, aggregates) = parse::with_parser(text, |parser, max_depth| {
+            lower::lower_window(&parse::whole(parser)?, max_depth)
+        })?;
+        let position = |name: &String| aggregates.iter().position(|aggregate| aggregate.name == *name);
+        let aggregate_in = condition.fields().iter().map(position).collect();
+        Ok(Self { condition: Predicate(condition), aggregates, aggregate_in })
+    }
+
+    pub(crate) fn aggregates(&self) -> &[Aggregate] {
+        &self.aggregates
+    }
+
+    /// The fields that this needs and that an input lacks, given a test for the names it has.
+    pub(crate) fn missing_fields(&self, has: impl Fn(&str) -> bool) -> Vec<&str> {
+        let has = |name: &str| has(name) || self.aggregates.iter().any(|aggregate| aggregate.name == name);
+        let arguments = self.aggregates.iter().flat_map(|aggregate| &aggregate.argument);
+        arguments.chain([&*self.condition]).flat_map(|expression| expression.missing_fields(has)).collect()
+    }
+
+    /// No window with fewer events than this meets the condition.
+    pub(crate) fn least_events(&self) -> usize {
+        let terms = match self.condition.root() {
+            Expr::Apply(Op::And, terms) => terms,
+            term => std::slice::from_ref(term),
+        };
+        let least = |term: &Expr| {
+            let Expr::Apply(Op::Compare(comparison), operands) = term else { return None };
+            let (Expr::Field(slot), Value::Number(bound)) = (&operands[0], operands[1].as_literal()?) else {
+                return None;
+            };
+            let is_a_floor =
+                matches!(comparison, Comparison::Greater | Comparison::GreaterOrEqual | Comparison::Equal);
+            let is_a_count = !self.aggregates[self.aggregate_in[*slot]?].kind.is_numeric();
+            usize::try_from(bound.to_i64()?).ok().filter(|_| is_a_floor && is_a_count)
+        };
+        terms.iter().filter_map(least).max().unwrap_or(0)
+    }
+
+    /// Whether the condition is TRUE, given the newest event's fields by name and the aggregates by position.
+    #[inline]
+    pub(crate) fn holds<'a>(
+        &self,
+        field: impl Fn(&str) -> Field<'a>,
+        aggregate: impl Fn(usize) -> Option<Number>,
+    ) -> bool {
+        self.condition.matches(&Inputs { condition: self, field: &field, aggregate }, &mut Vec::new())
+    }
+}
+
+struct Inputs<'c, 'a, A> {
+    condition: &'c WindowCondition,
+    field: &'c dyn Fn(&str) -> Field<'a>,
+    aggregate: A,
+}
+
+impl<A: Fn(usize) -> Option<Number>> Event for Inputs<'_, '_, A> {
+    fn field(&self, slot: usize) -> Field<'_> {
+        (self.field)(&self.condition.condition.fields()[slot])
+    }
+
+    fn value(&self, slot: usize) -> Value<'_> {
+        match self.condition.aggregate_in[slot] {
+            Some(position) => (self.aggregate)(position).map_or(Value::Null, Value::Number),
+            None => self.field(slot).into(),
+        }
+    }
+
+    fn number(&self, slot: usize) -> Option<Number> {
+        (self.aggregate)(self.condition.aggregate_in[slot]?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aggregates_are_found_once_each() {
+        let text =
+            "count(*) > 4 AND (sum(a*b) > 10 OR b > AVG(b)) AND COUNT(DISTINCT c) >= 6 AND SUM(a * b) < 99";
+        let condition = WindowCondition::compile(text).unwrap();
+        let names: Vec<_> = condition.aggregates().iter().map(|aggregate| aggregate.name.as_str()).collect();
+        assert_eq!(names, ["COUNT(*)", "SUM(a * b)", "AVG(b)", "COUNT(DISTINCT c)"]);
+        assert_eq!((condition.least_events(), condition.missing_fields(|name| name != "c")), (6, vec!["c"]));
+        let holds =
+            |values: [i64; 4]| condition.holds(|_| Field::Number("3"), |index| Some(values[index].into()));
+        assert!(holds([5, 0, 2, 6]) && holds([5, 11, 3, 6]) && !holds([5, 0, 3, 6]));
+    }
+
+    #[test]
+    fn what_no_window_can_give_is_refused() {
+        for (text, cause) in [
+            ("SUM(DISTINCT a) > 1", "only COUNT can"),
+            ("SUM(*) > 1", "takes 1 argument"),
+            ("MAX(SUM(a)) > 1", "aggregates many events"),
+            ("COUNT(*) OVER () > 1", "takes no clauses"),
+            ("COUNT(*)", "not a condition"),
+        ] {
+            let error = WindowCondition::compile(text).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Aggregates that values enter and leave in the same order.
+
+use std::cmp::Ordering;
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::expr::{AggregateKind, Number, Value};
+use crate::fields::without_zero_fraction;
+
+/// What a group's log keeps of a value that is not NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Datum {
+    Number(#[serde(with = "mantissa_and_scale")] Number),
+    /// A hash of a value that is only counted. Among 2^40 values, two collide with a chance of 2^-49.
+    Digest([u64; 2]),
+}
+
+impl Datum {
+    /// Values have one digest if they are one key.
+    pub(super) fn digest(value: Value<'_>) -> Option<Self> {
+        let value = if let Value::Number(number) = value { Value::Number(number.normalize()) } else { value };
+        let digest = match value {
+            Value::Bool(flag) => xxh3_128(flag.to_string().as_bytes()),
+            value => xxh3_128(without_zero_fraction(&value.into_text()?).as_bytes()),
+        };
+        Some(Self::Digest([digest as u64, (digest >> 64) as u64]))
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Accumulator {
+    Count(i64),
+    Distinct(HashMap<[u64; 2], u32>),
+    /// A sum for each scale, from the least. Integers add without rounding, so a value leaves no trace behind.
+    Sum {
+        parts: SmallVec<[Part; 1]>,
+        is_average: bool,
+    },
+    /// The values that no later one beats, which makes the first the best.
+    Extreme {
+        best: Ordering,
+        candidates: VecDeque<Number>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    /// It cannot overflow: each value is below 2^96, and no memory holds 2^31 of them.
+    mantissa: i128,
+    scale: u32,
+    count: i64,
+}
+
+impl Accumulator {
+    pub(super) fn new(kind: AggregateKind) -> Self {
+        match kind {
+            AggregateKind::Count => Self::Count(0),
+            AggregateKind::CountDistinct => Self::Distinct(HashMap::default()),
+            AggregateKind::Sum => Self::Sum { parts: SmallVec::new(), is_average: false },
+            AggregateKind::Average => Self::Sum { parts: SmallVec::new(), is_average: true },
+            AggregateKind::Min => Self::Extreme { best: Ordering::Less, candidates: VecDeque::new() },
+            AggregateKind::Max => Self::Extreme { best: Ordering::Greater, candidates: VecDeque::new() },
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        match self {
+            Self::Count(count) => *count = 0,
+            Self::Distinct(counts) => counts.clear(),
+            Self::Sum { parts, .. } => parts.clear(),
+            Self::Extreme { candidates, .. } => candidates.clear(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, datum: &Datum) {
+        match (self, datum) {
+            (Self::Count(count), _) => *count += 1,
+            (Self::Distinct(counts), Datum::Digest(digest)) => *counts.entry(*digest).or_default() += 1,
+            (Self::Sum { parts, .. }, Datum::Number(number)) => add_to(parts, *number, 1),
+            (Self::Extreme { best, candidates }, Datum::Number(number)) => {
+                while candidates.pop_back_if(|earlier| number.cmp(earlier) == *best).is_some() {}
+                candidates.push_back(*number);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes out the oldest value, which is `datum`.
+    #[inline]
+    pub(super) fn remove(&mut self, datum: &Datum) {
+        match (self, datum) {
+            (Self::Count(count), _) => *count -= 1,
+            (Self::Distinct(counts), Datum::Digest(digest)) => match counts.entry(*digest) {
+                Entry::Occupied(mut count) if *count.get() > 1 => *count.get_mut() -= 1,
+                Entry::Occupied(count) => _ = count.remove(),
+                Entry::Vacant(_) => {}
+            },
+            (Self::Sum { parts, .. }, Datum::Number(number)) => add_to(parts, *number, -1),
+            (Self::Extreme { candidates, .. }, Datum::Number(number)) => {
+                candidates.pop_front_if(|first| first == number);
+            }
+            _ => {}
+        }
+    }
+
+    /// `None` is NULL, as for the sum of nothing or one that overflows.
+    #[inline]
+    pub(super) fn result(&self) -> Option<Number> {
+        match self {
+            Self::Count(count) => Some((*count).into()),
+            Self::Distinct(counts) => Some((counts.len() as i64).into()),
+            Self::Sum { parts, is_average } => {
+                let (first, others) = parts.split_first()?;
+                let sum =
+                    others.iter().try_fold(first.total()?, |sum, part| sum.checked_add(part.total()?))?;
+                let count = || parts.iter().map(|part| part.count).sum::<i64>();
+                if *is_average { sum.checked_div(count().into()) } else { Some(sum) }
+            }
+            Self::Extreme { candidates, .. } => candidates.front().copied(),
+        }
+    }
+}
+
+#[inline]
+fn add_to(parts: &mut SmallVec<[Part; 1]>, number: Number, sign: i64) {
+    let (mantissa, scale) = number.parts();
+    let position = parts.iter().position(|part| part.scale >= scale).unwrap_or(parts.len());
+    if parts.get(position).is_none_or(|part| part.scale != scale) {
+        parts.insert(position, Part { mantissa: 0, scale, count: 0 });
+    }
+    let part = &mut parts[position];
+    part.mantissa += if sign > 0 { mantissa } else { -mantissa };
+    part.count += sign;
+    if part.count == 0 {
+        parts.remove(position);
+    }
+}
+
+impl Part {
+    /// The sum, without any digits of its fraction that a number has no room for.
+    #[inline]
+    fn total(self) -> Option<Number> {
+        Number::from_parts(self.mantissa, self.scale).or_else(|| {
+            Self { mantissa: self.mantissa / 10, scale: self.scale.checked_sub(1)?, ..self }.total()
+        })
+    }
+}
+
+mod mantissa_and_scale {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    use crate::expr::Number;
+
+    pub(super) fn serialize<S: Serializer>(number: &Number, serializer: S) -> Result<S::Ok, S::Error> {
+        number.parts().serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Number, D::Error> {
+        let (mantissa, scale) = Deserialize::deserialize(deserializer)?;
+        Number::from_parts(mantissa, scale).ok_or_else(|| de::Error::custom("a number is out of range"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::AggregateKind::*;
+    use super::*;
+
+    fn numbers() -> impl Strategy<Value = Number> {
+        let mantissa = prop_oneof![-3..4_i128, -(1_i128 << 95)..1 << 95];
+        (mantissa, prop_oneof![0..3_u32, Just(28)])
+            .prop_map(|(it, scale)| Number::from_parts(it, scale).unwrap())
+    }
+
+    proptest! {
+        #[test]
+        fn a_value_that_left_leaves_no_trace(numbers in prop::collection::vec(numbers(), 0..12), gone in 0..12_usize) {
+            for kind in [Count, CountDistinct, Sum, Average, Min, Max] {
+                let datum = |&number| match kind.is_numeric() {
+                    true => Datum::Number(number),
+                    false => Datum::digest(Value::Number(number)).unwrap(),
+                };
+                let (mut slid, mut fresh) = (Accumulator::new(kind), Accumulator::new(kind));
+                numbers.iter().for_each(|number| slid.add(&datum(number)));
+                numbers.iter().take(gone).for_each(|number| slid.remove(&datum(number)));
+                numbers.iter().skip(gone).for_each(|number| fresh.add(&datum(number)));
+                prop_assert_eq!(slid.result().map(Number::parts), fresh.result().map(Number::parts));
+                if kind == Max {
+                    prop_assert_eq!(slid.result(), numbers.iter().skip(gone).max().copied());
+                }
+            }
+        }
+    }
+}

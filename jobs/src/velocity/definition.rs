@@ -1,0 +1,85 @@
+//! The compiled velocity columns of a rule.
+
+use flott_runtime::{Time, parse_duration, time};
+
+use crate::expr::WindowCondition;
+use crate::matching::{RuleText, VelocityText, hash_texts};
+use crate::tables::Flaw;
+
+/// What a rule remembers, and when it alerts. Checkpoints hold its hashes, so they can never change.
+#[derive(Clone, Debug)]
+pub(crate) struct Velocity {
+    pub(super) group_by: Vec<String>,
+    pub(super) window: Time,
+    /// `None` for a rule that has only a cooldown.
+    pub(super) alert_when: Option<WindowCondition>,
+    /// Zero for none.
+    pub(super) cooldown: Time,
+    /// Identifies `group_by`.
+    pub(super) grouping: u64,
+    /// Identifies what the rule counts.
+    pub(super) counting: u64,
+    /// Identifies that, within this incarnation of the rule.
+    pub(crate) series: u64,
+    /// Identifies this version of the rule.
+    pub(crate) fingerprint: u64,
+}
+
+impl Velocity {
+    pub(crate) fn compile(rule: &RuleText, text: &VelocityText) -> Result<Self, Flaw> {
+        let refusal = match (text.time_window.is_empty(), text.alert_when.is_empty()) {
+            (true, false) => Some("alert_when needs a time_window"),
+            (false, true) => Some("time_window needs an alert_when, such as COUNT(*) >= 5"),
+            (true, true) if text.cooldown.is_empty() => Some("group_by needs a time_window or a cooldown"),
+            _ => None,
+        };
+        refusal.map_or(Ok(()), |refusal| Err(Flaw::Combination(refusal)))?;
+        let alert_when = (!text.alert_when.is_empty()).then(|| WindowCondition::compile(&text.alert_when));
+        let alert_when =
+            alert_when.transpose().map_err(|cause| Flaw::Expression { column: "alert_when", cause })?;
+        if alert_when.as_ref().is_some_and(|condition| condition.aggregates().is_empty()) {
+            return Err(Flaw::Combination("alert_when needs an aggregate: COUNT, SUM, AVG, MIN or MAX"));
+        }
+        let names = text.group_by.split(',').map(|name| name.trim().trim_matches('`'));
+        let mut group_by: Vec<_> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        group_by.sort();
+        let (window, grouping) = (duration("time_window", &text.time_window)?, hash_texts(&group_by));
+
+        let aggregates = alert_when.iter().flat_map(WindowCondition::aggregates).map(|it| it.name.as_str());
+        let scope = format!("{grouping} {window}");
+        let counting = hash_texts([&*rule.id, &rule.predicate, &scope].into_iter().chain(aggregates));
+        let cooldown = duration("cooldown", &text.cooldown)?;
+        let mut velocity =
+            Self { group_by, window, alert_when, cooldown, grouping, counting, series: 0, fingerprint: 0 };
+        velocity.identify(rule);
+        Ok(velocity)
+    }
+
+    /// Works out the hashes that depend on the incarnation of `rule`.
+    pub(crate) fn identify(&mut self, rule: &RuleText) {
+        let Some(text) = &rule.velocity else { return };
+        self.series = hash_texts([format!("{} {}", self.counting, text.incarnation)]);
+        let details = [&text.group_by, &text.time_window, &text.alert_when, &text.cooldown];
+        self.fingerprint =
+            hash_texts([&self.series.to_string()].into_iter().chain(details).chain(&rule.extra));
+    }
+
+    /// For how long an event can make a difference.
+    pub(super) fn memory(&self) -> Time {
+        self.window.max(self.cooldown)
+    }
+
+    /// The fields that this needs and that an input lacks, given a test for the names it has.
+    pub(crate) fn missing_fields(&self, has: impl Fn(&str) -> bool) -> Vec<&str> {
+        let lacks = |name: &&str| !has(name) && !name.split_once('.').is_some_and(|(outer, _)| has(outer));
+        let in_condition = self.alert_when.iter().flat_map(|condition| condition.missing_fields(&has));
+        self.group_by.iter().map(String::as_str).filter(lacks).chain(in_condition).collect()
+    }
+}
+
+fn duration(column: &'static str, text: &str) -> Result<Time, Flaw> {
+    if text.is_empty() {
+        return Ok(0);
+    }
+    parse_duration(text).map(time::millis).map_err(|cause| Flaw::Duration { column, cause })
+}

@@ -1,0 +1,194 @@
+//! One group's log of events, and the windows over it.
+
+use std::collections::VecDeque;
+
+use flott_runtime::Time;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::accumulator::{Accumulator, Datum};
+use super::numbering::{SeriesSet, Translation};
+use crate::expr::{AggregateKind, Number};
+
+/// Up to this many entries, going through the log again is cheaper than keeping a window for each rule.
+const SHORT_LOG: usize = 4;
+
+/// What the log keeps of an event.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) time: Time,
+    pub(super) series: SeriesSet,
+    /// By the argument's number. One that is NULL is left out.
+    pub(super) values: SmallVec<[(u32, Datum); 1]>,
+}
+
+/// A rule's last alert in a group.
+#[derive(Clone, Serialize, Deserialize)]
+struct Alert {
+    rule: u64,
+    time: Time,
+    quiet_until: Time,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Group {
+    /// The worker whose numbering the log is in.
+    pub(super) numbered_by: u32,
+    /// In the order of time.
+    log: VecDeque<Entry>,
+    /// The longest window that an entry was added for.
+    retention: Time,
+    alerts: Vec<Alert>,
+    /// By the series' number.
+    #[serde(skip)]
+    windows: HashMap<u32, Window>,
+}
+
+impl Group {
+    pub(super) fn new(numbered_by: u32) -> Self {
+        // Most groups never get a second entry.
+        let log = VecDeque::with_capacity(1);
+        Self { numbered_by, log, retention: 0, alerts: Vec::new(), windows: HashMap::default() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.log.len()
+    }
+
+    pub(super) fn add(&mut self, entry: Entry, longest_window: Time) {
+        self.retention = self.retention.max(longest_window);
+        self.log.push_back(entry);
+    }
+
+    /// The window of the series that `scratch` is for, from the time `from` to the log's end.
+    #[inline]
+    pub(super) fn window<'a>(&'a mut self, scratch: &'a mut Window, from: Time) -> &'a Window {
+        let window = if self.log.len() <= SHORT_LOG {
+            scratch.clear();
+            scratch
+        } else {
+            self.windows.entry(scratch.series).or_insert_with(|| {
+                scratch.clear();
+                scratch.clone()
+            })
+        };
+        window.drop_before(from, &self.log);
+        window.extend(&self.log);
+        window
+    }
+
+    /// Whether the last alert of `rule` was less than `cooldown` before `time`, and than the cooldown it had then.
+    pub(super) fn is_cooling_down(&self, rule: u64, time: Time, cooldown: Time) -> bool {
+        let last = self.alerts.iter().find(|last| last.rule == rule);
+        last.is_some_and(|last| time < last.quiet_until.min(last.time.saturating_add(cooldown)))
+    }
+
+    /// Notes an alert of `rule` at `time`.
+    pub(super) fn cool_down(&mut self, rule: u64, time: Time, cooldown: Time) {
+        self.alerts.retain(|last| last.rule != rule);
+        self.alerts.push(Alert { rule, time, quiet_until: time.saturating_add(cooldown) });
+    }
+
+    /// Frees what no event from `now` on can need, and says whether anything is left.
+    pub(super) fn expire(&mut self, now: Time) -> bool {
+        self.alerts.retain(|alert| alert.quiet_until > now);
+        let from = now.saturating_sub(self.retention);
+        // Every window has to follow, so the log is cut only when a good part of it can go.
+        if self.log.get(self.log.len() / 4).is_some_and(|entry| entry.time < from) {
+            let expired = self.log.partition_point(|entry| entry.time < from);
+            self.windows.retain(|_, window| {
+                window.drop_before(from, &self.log);
+                (window.start, window.end) = (window.start - expired, window.end - expired);
+                window.start < window.end
+            });
+            self.log.drain(..expired);
+            self.log.shrink_to(self.log.len() * 2);
+        }
+        !self.log.is_empty() || !self.alerts.is_empty()
+    }
+
+    /// Puts the log into the numbering of the worker `by`.
+    pub(super) fn renumber(&mut self, translation: &mut Translation, by: u32) {
+        self.numbered_by = by;
+        self.windows = HashMap::default();
+        self.log.retain_mut(|entry| {
+            entry.series = translation.series(&entry.series);
+            entry
+                .values
+                .retain(|(number, _)| translation.argument(*number).map(|new| *number = new).is_some());
+            !entry.series.is_empty()
+        });
+    }
+}
+
+/// A series' aggregates over the entries `start..end` of a log.
+#[derive(Clone)]
+pub(super) struct Window {
+    series: u32,
+    start: usize,
+    end: usize,
+    /// Each with the number of its argument, unless it counts every event.
+    aggregates: SmallVec<[(Option<u32>, Accumulator); 2]>,
+}
+
+impl Window {
+    pub(super) fn new(
+        series: u32,
+        aggregates: impl IntoIterator<Item = (Option<u32>, AggregateKind)>,
+    ) -> Self {
+        let aggregates = aggregates.into_iter().map(|(argument, kind)| (argument, Accumulator::new(kind)));
+        Self { series, start: 0, end: 0, aggregates: aggregates.collect() }
+    }
+
+    pub(super) fn series(&self) -> u32 {
+        self.series
+    }
+
+    #[inline]
+    pub(super) fn aggregate(&self, position: usize) -> Option<Number> {
+        self.aggregates[position].1.result()
+    }
+
+    fn clear(&mut self) {
+        (self.start, self.end) = (0, 0);
+        self.aggregates.iter_mut().for_each(|(_, accumulator)| accumulator.clear());
+    }
+
+    #[inline]
+    fn drop_before(&mut self, from: Time, log: &VecDeque<Entry>) {
+        while self.start < self.end && log[self.start].time < from {
+            self.apply(&log[self.start], Accumulator::remove);
+            self.start += 1;
+        }
+        if self.start == self.end && log.get(self.start).is_some_and(|entry| entry.time < from) {
+            self.start = log.partition_point(|entry| entry.time < from);
+            self.end = self.start;
+        }
+    }
+
+    #[inline]
+    fn extend(&mut self, log: &VecDeque<Entry>) {
+        while let Some(entry) = log.get(self.end) {
+            self.apply(entry, Accumulator::add);
+            self.end += 1;
+        }
+    }
+
+    #[inline]
+    fn apply(&mut self, entry: &Entry, change: impl Fn(&mut Accumulator, &Datum)) {
+        if !entry.series.contains(self.series) {
+            return;
+        }
+        for (argument, accumulator) in &mut self.aggregates {
+            match argument {
+                None => change(accumulator, &Datum::Digest([0; 2])),
+                Some(wanted) => {
+                    if let Some((_, datum)) = entry.values.iter().find(|(number, _)| number == wanted) {
+                        change(accumulator, datum);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Velocity rules, which match an event by what came before it in its group.
+//!
+//! The matcher finds the velocity rules whose predicates an event passes, and the [`Sighter`] sends the event on
+//! once for each distinct `group_by` among them. On the group's worker, [`watch`] holds each [`Sighting`] until
+//! event time has passed it, and then adds it to the group's one log, which all rules share.
+//!
+//! A *series* is the events that count for one rule. It lives on while only the rule's thresholds change. The log
+//! notes for each event which series it is in, and the values that their aggregates need. A rule's window is no
+//! more than a cache over the log: it slides along a long log, and is worked out afresh for a short one.
+
+mod accumulator;
+mod definition;
+mod engine;
+mod group;
+mod incarnation;
+mod numbering;
+mod operator;
+mod sighting;
+mod unmatched;
+
+pub(crate) use self::definition::Velocity;
+pub(crate) use self::incarnation::tell_incarnations_apart;
+pub(crate) use self::operator::{LATE, watch};
+pub(crate) use self::sighting::{SIGHTINGS, Sighter, Sighting};
+pub(crate) use self::unmatched::without_alerts;

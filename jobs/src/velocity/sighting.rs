@@ -1,0 +1,80 @@
+//! Sends an event to the groups that it counts in.
+
+use flott_operators::formats::{Field, Row};
+use flott_operators::{Collector, OutputTag};
+use flott_runtime::{Key, KeyEncoder, Result};
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::Velocity;
+use crate::fields::{Selector, append_key};
+
+/// The matcher's side output.
+pub(crate) const SIGHTINGS: OutputTag<Sighting> = OutputTag::new("sightings");
+
+/// An event that passed the predicates of some rules with one `group_by`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Sighting {
+    pub(super) event: Row,
+    pub(super) group: Key,
+    /// The rules' [fingerprints](Velocity::fingerprint).
+    pub(super) rules: SmallVec<[u64; 2]>,
+    /// Whether this is the event's first sighting, which speaks for all if it is late.
+    pub(super) is_first: bool,
+    /// Set if the event is to be written as unmatched unless a rule alerts. It tells the event from others at its
+    /// offset.
+    pub(super) ticket: Option<u32>,
+}
+
+/// Gathers the velocity rules that one event passes, and makes its sightings.
+#[derive(Default)]
+pub(crate) struct Sighter {
+    /// The fields of each grouping.
+    selectors: HashMap<u64, Vec<Selector>>,
+    /// The rules that the current event passes, by grouping.
+    passed: Vec<(u64, SmallVec<[u64; 2]>)>,
+    key: Vec<u8>,
+    encoder: KeyEncoder,
+    tickets: u32,
+}
+
+impl Sighter {
+    /// Notes that the current event passes a rule.
+    #[inline]
+    pub(crate) fn pass(&mut self, rule: &Velocity) {
+        match self.passed.iter_mut().find(|(grouping, _)| *grouping == rule.grouping) {
+            Some((_, rules)) => rules.push(rule.fingerprint),
+            None => {
+                let selectors = || rule.group_by.iter().map(|name| Selector::new(name)).collect();
+                self.selectors.entry(rule.grouping).or_insert_with(selectors);
+                self.passed.push((rule.grouping, SmallVec::from_slice(&[rule.fingerprint])));
+            }
+        }
+    }
+
+    /// Emits the sightings of the current event, and says whether it has any.
+    pub(crate) fn finish<T>(
+        &mut self,
+        event: &Row,
+        wants_ticket: bool,
+        out: &mut Collector<'_, T>,
+    ) -> Result<bool> {
+        self.tickets = self.tickets.wrapping_add(1);
+        let (ticket, mut is_first) = (wants_ticket.then_some(self.tickets), true);
+        for (grouping, rules) in self.passed.drain(..) {
+            self.key.clear();
+            let mut fields = self.selectors.entry(grouping).or_default().iter_mut().map(|it| it.read(event));
+            let is_in_a_group = fields.all(|field| {
+                append_key(&field, &mut self.key);
+                field != Field::Null
+            });
+            if is_in_a_group {
+                let group = self.encoder.key(&(grouping, &self.key))?;
+                out.output(SIGHTINGS, Sighting { event: event.clone(), group, rules, is_first, ticket });
+                is_first = false;
+            }
+        }
+        Ok(!is_first)
+    }
+}
