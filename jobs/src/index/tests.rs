@@ -289,7 +289,9 @@ fn failed_conversions_are_counted_and_reported_once_per_rule_and_field() {
     let mut scratch = Scratch::default();
     let mut failures = |index: &RuleIndex, a: &'static str, b: &'static str| {
         search(index, &mut scratch, &[("a", Field::Cell(a.into())), ("b", Field::Cell(b.into()))]);
-        let describe = |failure: RuleFailure| format!("{} {} {}", failure.rule, failure.field, failure.value);
+        let describe = |failure: super::search::RuleFailure| {
+            format!("{} {} {}", failure.rule, failure.field, failure.value)
+        };
         let mut failures: Vec<_> = scratch.take_failures().into_iter().map(describe).collect();
         failures.sort();
         (failures.join(", "), scratch.take_failed_events())
