@@ -18,6 +18,7 @@ impl Wait {
     /// Notes that the operator is still waiting for `what`, and says since when.
     pub(crate) fn go_on(&mut self, context: &Context, what: &str) -> Instant {
         let since = *self.since.get_or_insert_with(Instant::now);
+        context.waits_for(Some(what));
         if self.next_notice(since) <= Instant::now() {
             self.notices += 1;
             if context.per_process(LastNotice::default).is_due() {
@@ -33,8 +34,10 @@ impl Wait {
         self.since
     }
 
-    pub(crate) fn end(&mut self) {
-        *self = Self::default();
+    pub(crate) fn end(&mut self, context: &Context) {
+        if std::mem::take(self).since.is_some() {
+            context.waits_for(None);
+        }
     }
 
     fn next_notice(&self, since: Instant) -> Instant {
@@ -59,7 +62,7 @@ impl LastNotice {
 
 /// Warns if a job stops for good while an operator holds `count` records that no checkpoint keeps.
 pub(crate) fn warn_if_lost(context: &Context, checkpoint: Checkpoint, count: usize) {
-    if count > 0 && checkpoint.is_last() && !context.checkpoints_enabled() {
+    if count > 0 && checkpoint.is_last() && !checkpoint.saves_state() {
         let name = context.operator_name();
         tracing::warn!(
             "{name}: the job stopped while {count} events were waiting; --checkpoint-dir would keep them"

@@ -10,7 +10,8 @@ use std::time::Instant;
 use timely::scheduling::{Activator, SyncActivator};
 
 use crate::control::{Control, Signal};
-use crate::{Counter, KeyGroups};
+use crate::metrics::Sheet;
+use crate::{Busy, Counter, KeyGroups, Metric};
 
 /// One worker's instance of one operator, as the runtime knows it. Clones are cheap.
 #[derive(Clone)]
@@ -22,6 +23,7 @@ struct Inner {
     id: RefCell<String>,
     name: RefCell<Option<String>>,
     counters: RefCell<HashMap<String, Counter>>,
+    sheet: Arc<Sheet>,
     activator: Activator,
     waker: Waker,
     alarm: Cell<Option<Instant>>,
@@ -29,13 +31,14 @@ struct Inner {
 
 /// Wakes an operator from another thread. A source is then polled, and any other operator gets a tick to close.
 #[derive(Clone)]
-pub struct Waker(Arc<(AtomicBool, SyncActivator)>);
+pub struct Waker(Arc<(AtomicBool, SyncActivator, Arc<Sheet>)>);
 
 impl Waker {
     /// Wakes the operator. Many calls may lead to one wake-up, and a call after the job has ended does nothing.
     pub fn wake(&self) {
-        let (woken, activator) = &*self.0;
+        let (woken, activator, sheet) = &*self.0;
         if !woken.swap(true, Ordering::AcqRel) {
+            sheet.woken();
             let _worker_has_ended = activator.activate();
         }
     }
@@ -48,14 +51,16 @@ impl Context {
         id: String,
         activators: (Activator, SyncActivator),
     ) -> Self {
+        let sheet = control.process.handle.metrics().add_sheet(node, control.worker);
         Self(Rc::new(Inner {
+            sheet: sheet.clone(),
             control,
             node,
             id: RefCell::new(id),
             name: RefCell::default(),
             counters: RefCell::default(),
             activator: activators.0,
-            waker: Waker(Arc::new((AtomicBool::new(false), activators.1))),
+            waker: Waker(Arc::new((AtomicBool::new(false), activators.1, sheet))),
             alarm: Cell::default(),
         }))
     }
@@ -112,8 +117,23 @@ impl Context {
 
     /// This instance's counter called `name`.
     pub fn counter(&self, name: &str) -> Counter {
-        let register = || self.0.control.process.handle.metrics().register(name);
+        let register = || self.metric(name).counter();
         self.0.counters.borrow_mut().entry(name.to_owned()).or_insert_with(register).clone()
+    }
+
+    /// Begins a metric that is more than a plain [counter](Self::counter): a gauge, a histogram, or one with labels.
+    pub fn metric(&self, name: &str) -> Metric<'_> {
+        self.0.sheet.metric(name)
+    }
+
+    /// Tells the dashboard what this instance is waiting for, such as `the table to load`, or that the wait is over.
+    pub fn waits_for(&self, what: Option<&str>) {
+        self.0.sheet.set_waiting(what);
+    }
+
+    /// Counts work that a plain timely operator does on this operator's behalf. Its own work is counted anyway.
+    pub fn busy(&self) -> Busy {
+        self.0.sheet.activity.busy()
     }
 
     /// The one `T` that this operator's instances in this process share. The first to ask makes it.
@@ -141,6 +161,10 @@ impl Context {
 
     pub(crate) fn control(&self) -> &Control {
         &self.0.control
+    }
+
+    pub(crate) fn sheet(&self) -> &Sheet {
+        &self.0.sheet
     }
 
     pub(crate) fn node(&self) -> usize {

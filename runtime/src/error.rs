@@ -68,6 +68,9 @@ pub enum Error {
     /// Whoever read the job's output has gone, as `head` does. The job ends without complaint.
     #[error("the output was closed")]
     OutputClosed,
+    /// The job was cancelled. It ends without complaint, and without a last checkpoint.
+    #[error("the job was cancelled")]
+    Cancelled,
 }
 
 impl Error {
@@ -105,7 +108,8 @@ impl Error {
     /// Whether the same job, started again, would meet the same error.
     pub fn is_fatal(&self) -> bool {
         match self {
-            Self::Settings(_) | Self::Input { .. } | Self::Restore(_) | Self::OutputClosed => true,
+            Self::Settings(_) | Self::Input { .. } | Self::Restore(_) => true,
+            Self::OutputClosed | Self::Cancelled => true,
             Self::Peer { fatal, .. } => *fatal,
             Self::Io { .. } | Self::External { .. } | Self::Function(_) | Self::Panic { .. } => false,
         }
@@ -114,7 +118,7 @@ impl Error {
     /// The status that a process exits with: 2 for a wrong call, 1 for a failed job.
     pub fn exit_status(&self) -> u8 {
         match self {
-            Self::OutputClosed => 0,
+            Self::OutputClosed | Self::Cancelled => 0,
             Self::Settings(_) => 2,
             _ => 1,
         }

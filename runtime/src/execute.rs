@@ -6,6 +6,7 @@ use crate::cluster::Cluster;
 use crate::config::Settings;
 use crate::pact::Failure;
 use crate::process::{Build, Process};
+use crate::rest::{self, Desk};
 use crate::{Graph, JobHandle, Options, Result, supervisor};
 
 /// One process's share of a job, ready to run.
@@ -19,7 +20,7 @@ impl Execution {
     /// A job that is this program's purpose. It logs to standard error, stops in good order on SIGTERM or Ctrl-C,
     /// and, under a restart strategy, runs in a child process that is started again when it fails.
     pub fn main(options: &Options) -> Result<Self> {
-        supervisor::init_logging();
+        supervisor::init_logging(options.log_format);
         Ok(Self { owns_process: true, ..Self::embedded(options)? })
     }
 
@@ -41,13 +42,13 @@ impl Execution {
 
     fn run_erased(self, build: Arc<Build>) -> Result {
         if !self.owns_process {
-            return self.attempt(&build);
+            return rest::attend(&self.settings, &self.handle, None, || self.attempt(&build));
         }
         supervisor::supervise(&self.settings, |signals| {
             let handle = self.handle();
             handle.metrics().register("numRestarts").set(signals.restarts().into());
             signals.on_stop(move || handle.stop());
-            self.attempt(&build)
+            rest::attend(&self.settings, &self.handle, supervisor::line_to_monitor(), || self.attempt(&build))
         })
     }
 
@@ -59,6 +60,7 @@ impl Execution {
         else {
             return Ok(());
         };
+        Desk::join(&self.handle, &cluster);
         Process::start(self.settings.clone(), self.handle(), &cluster)
             .and_then(|process| Arc::new(process).run_workers(&cluster, &failure, build))
             .inspect_err(|error| cluster.fail(error))

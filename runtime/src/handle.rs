@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 
 use crate::metrics::Metrics;
+use crate::rest::Desk;
 use crate::{Error, lock};
 
 /// Watches and stops a job from any thread.
@@ -14,6 +15,7 @@ pub struct JobHandle(Arc<Inner>);
 #[derive(Default)]
 struct Inner {
     metrics: Metrics,
+    desk: Desk,
     stop_wanted: AtomicBool,
     failed: AtomicBool,
     /// The first error. Those after it are its consequences.
@@ -28,6 +30,12 @@ impl JobHandle {
         self.wake_watchers();
     }
 
+    /// Ends the whole job at once, with no last checkpoint. Output that is not committed yet never will be.
+    pub fn cancel(&self) {
+        self.fail(Error::Cancelled);
+        self.stop();
+    }
+
     /// The sum of this process's [counters](crate::Context::counter) called `name`.
     pub fn total(&self, name: &str) -> u64 {
         self.0.metrics.total(name)
@@ -35,6 +43,10 @@ impl JobHandle {
 
     pub(crate) fn metrics(&self) -> &Metrics {
         &self.0.metrics
+    }
+
+    pub(crate) fn desk(&self) -> &Desk {
+        &self.0.desk
     }
 
     pub(crate) fn stop_is_wanted(&self) -> bool {

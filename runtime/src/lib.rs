@@ -19,6 +19,7 @@ mod metrics;
 pub mod pact;
 mod process;
 mod record;
+pub mod rest;
 mod schema;
 mod sink;
 mod source;
@@ -29,7 +30,7 @@ pub mod time;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use config::{Options, UnitError, parse_duration, parse_size};
+pub use config::{LogFormat, Options, UnitError, parse_duration, parse_size};
 pub use context::{Context, Waker};
 pub use control::{Brake, Braking, Checkpoint};
 pub use data::Data;
@@ -40,7 +41,7 @@ pub use graph::{
 };
 pub use handle::JobHandle;
 pub use key::{Key, KeyEncoder, KeyGroups};
-pub use metrics::Counter;
+pub use metrics::{Busy, Counter, Gauge, Histogram, Metric};
 pub use record::{Record, Reject, Stamp};
 pub use sink::Sink;
 pub use source::{EventTime, Input, IntoInput, Partition, Poll, REJECTS, Reader, Source};

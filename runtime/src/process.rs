@@ -182,6 +182,7 @@ impl Process {
         self.wait_until(|| self.released.load(Ordering::Acquire));
         if !self.handle.has_failed() {
             dataflow.open()?;
+            dataflow.tell_running();
         }
         while !self.handle.has_failed() {
             dataflow.heed_stop();

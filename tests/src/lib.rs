@@ -9,4 +9,5 @@ pub mod kafka;
 mod keeper;
 pub mod mysql;
 pub mod redis;
+pub mod rest;
 pub mod s3;

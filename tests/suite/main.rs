@@ -12,5 +12,6 @@ mod brakes;
 mod checkpoints;
 mod mysql;
 mod processes;
+mod rest;
 mod tables;
 mod windows;

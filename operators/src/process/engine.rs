@@ -145,7 +145,7 @@ impl<K: Data, T: Data, B: Data, U> Engine<K, T, B, U> {
                 wait.go_on(&self.context, "the broadcast side to load");
                 return;
             }
-            wait.end();
+            wait.end(&self.context);
             let is_full = self.scheduler.held_records() + self.scheduler.held_changes() > Brake::BUFFER_LIMIT;
             brake.set(if is_full { Braking::Ahead } else { Braking::Off });
         }

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use flott_runtime::{Record, Tick};
+use flott_runtime::{Clock, Context, Record, Tick};
 use timely::dataflow::channels::pact::{ParallelizationContract, Pipeline};
 use timely::dataflow::operators::InputCapability;
 use timely::dataflow::operators::generic::builder_rc::OperatorBuilder;
@@ -56,7 +56,8 @@ impl<'s, T: 'static> Chain<'s, T> {
         }))
     }
 
-    pub(super) fn into_stream(self, scope: Scope<'s, Tick>) -> Stream<'s, Tick, Batch<T>> {
+    /// As in Flink, the steps' time counts towards the operator that `clock` says they follow.
+    pub(super) fn into_stream(self, scope: Scope<'s, Tick>, clock: &Clock<'s>) -> Stream<'s, Tick, Batch<T>> {
         let connect = match self {
             Self::Plain(stream) => return stream,
             Self::Fused(connect) => connect,
@@ -64,8 +65,10 @@ impl<'s, T: 'static> Chain<'s, T> {
         let mut builder = OperatorBuilder::new("Chain".to_owned(), scope);
         let mut pull = connect(&mut builder);
         let (mut output, stream) = builder.new_output();
+        let origin = clock.origin();
         builder.build(move |_| {
             move |_| {
+                let _busy = origin.as_ref().map(Context::busy);
                 let mut output = output.activate();
                 pull(&mut |capability, mut batch| output.give(&capability, &mut batch));
             }

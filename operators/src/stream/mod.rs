@@ -29,7 +29,7 @@ pub struct DataStream<'s, T: 'static> {
 
 impl<'s, T: Clone + 'static> Clone for DataStream<'s, T> {
     fn clone(&self) -> Self {
-        let stream = self.take_chain().into_stream(self.graph.scope());
+        let stream = self.take_chain().into_stream(self.graph.scope(), &self.clock);
         self.chain.set(Some(Chain::Plain(stream.clone())));
         Self::from_flow(&self.graph, Flow { stream, clock: self.clock.clone() }, self.node.clone())
     }
@@ -139,7 +139,7 @@ impl<'s, T: 'static> DataStream<'s, T> {
 
     /// The runtime's form of this stream, as the input of a [`Stage`](flott_runtime::Stage) of one's own.
     pub fn into_flow(self) -> Flow<'s, T> {
-        Flow { stream: self.take_chain().into_stream(self.graph.scope()), clock: self.clock }
+        Flow { stream: self.take_chain().into_stream(self.graph.scope(), &self.clock), clock: self.clock }
     }
 
     /// The stream of a runtime `flow`, which `node` emits if it comes straight from a source or a stage.
@@ -147,7 +147,7 @@ impl<'s, T: 'static> DataStream<'s, T> {
         Self {
             graph: graph.clone(),
             chain: Cell::new(Some(Chain::Plain(flow.stream))),
-            clock: flow.clock,
+            clock: node.iter().fold(flow.clock, Clock::behind),
             node,
         }
     }

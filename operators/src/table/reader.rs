@@ -113,7 +113,7 @@ where
         let reach = self.reach_of(table);
         let has_moved = mem::replace(&mut self.reach, reach) != reach;
         if has_moved && !falls_back {
-            self.wait.end();
+            self.wait.end(&self.context);
         }
         let mut batches = self.input.take();
         let Some(reach) = reach else {

@@ -34,6 +34,7 @@ pub(super) fn build<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>>(
         uses: uses.clone(),
         status: Status { in_snapshot: false, ever_loaded: false, watermark: NO_TIME, horizon: NO_TIME },
         loaded: false,
+        sources: clock.sources(),
         will_write: Cell::new(false),
         next_prune: Instant::now(),
         next_expiry: None,
@@ -54,6 +55,7 @@ struct Writer<K, V, I> {
     status: Status,
     /// Whether the source has said so in this run.
     loaded: bool,
+    sources: Vec<Context>,
     /// Whether the tick has waited for all earlier ones. Asking the clock again could give another answer.
     will_write: Cell<bool>,
     next_prune: Instant,
@@ -105,6 +107,7 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Operator for Writer<
             store.horizon = self.status.horizon;
             store.was_loaded = self.status.ever_loaded;
             store.derive();
+            self.report_size(&store);
             self.snapshot.versioned = store.versioned;
             self.snapshot.derive();
             self.next_expiry =
@@ -144,9 +147,14 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
     fn write(&mut self) -> Result {
         let shared = self.store.clone();
         let (mut store, now) = (shared.write().unwrap_or_else(PoisonError::into_inner), time::now());
+        let mut commits = Vec::new();
         for edit in self.input.take().into_iter().flatten() {
+            if self.loaded && edit.stamp.has_time() && commits.last() != Some(&edit.stamp.time) {
+                commits.push(edit.stamp.time);
+            }
             self.apply(&mut store, edit, now);
         }
+        self.report_latency(&commits);
         store.prune(self.horizon());
         self.next_prune = Instant::now() + PRUNE_INTERVAL;
         if self.expiry_is_due() {
@@ -158,7 +166,7 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
 
         let (rows, bytes) =
             (store.rows.len().max(self.snapshot.rows.len()), store.bytes().max(self.snapshot.bytes()));
-        self.context.counter("broadcastStateSize").set(store.bytes());
+        self.report_size(&store);
         let limit = self.uses.limit.get().unwrap_or(DEFAULT_LIMIT);
         if bytes > limit {
             return Err(Error::input(self.context.operator_name(), TooLarge { rows, bytes, limit }));
@@ -216,6 +224,20 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
                 self.status.in_snapshot = false;
             }
             Edit::Supersede { .. } | Edit::Keep { .. } | Edit::SnapshotEnd => {}
+        }
+    }
+
+    fn report_size(&self, store: &Store<K, V, I>) {
+        self.context.metric("broadcastStateSize").of_job().counter().set(store.bytes());
+    }
+
+    /// Measures how long it has taken from each of these commits until readers see it, which they do from now on.
+    fn report_latency(&self, commits: &[Time]) {
+        if !commits.is_empty() {
+            let source = self.sources.iter().map(Context::operator_name).collect::<Vec<_>>().join(", ");
+            let (latency, now) =
+                (self.context.metric("latency").label("source", source).of_job().histogram(), time::now());
+            commits.iter().for_each(|&commit| latency.record(now.saturating_sub(commit).max(0)));
         }
     }
 

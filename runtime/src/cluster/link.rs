@@ -93,7 +93,7 @@ impl Link {
     }
 
     /// Reads until the peer reports a failure or the connection ends.
-    fn listen(&self, mut inlet: Inlet) -> io::Result<Failure> {
+    fn listen(self: &Arc<Self>, mut inlet: Inlet) -> io::Result<Failure> {
         let mut reader = BufReader::new(&self.socket);
         loop {
             match wire::read_header(&mut reader)? {
@@ -104,9 +104,22 @@ impl Link {
                     Message::Plan(plan) => self.peers.note(self.process, |peer| peer.plan = Some(plan)),
                     Message::Finished => self.peers.note(self.process, |peer| peer.finished = true),
                     Message::Failed(failure) => return Ok(failure),
+                    Message::Question(id, question) => self.answer(id, question),
+                    Message::Answer(id, answer) => {
+                        self.peers.note(self.process, |peer| peer.add_answer(id, answer))
+                    }
                 },
             }
         }
+    }
+
+    /// Answers on another thread, so that listening goes on. If none can be had, the asker times out.
+    fn answer(self: &Arc<Self>, id: u64, question: Vec<u8>) {
+        let this = Arc::clone(self);
+        let _ = thread::Builder::new().name("flott-answer".to_owned()).spawn(move || {
+            let answer = this.peers.answerer.get().and_then(|answer| answer(&question));
+            let _ = wire::write_value(&mut *lock(&this.writer), &Message::Answer(id, answer));
+        });
     }
 }
 

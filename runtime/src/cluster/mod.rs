@@ -9,6 +9,7 @@
 //! is lost. With one process, only `builders` has anything to do.
 
 mod handshake;
+mod inquiry;
 mod link;
 mod mesh;
 mod peers;
@@ -26,6 +27,7 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::allocator::{ProcessBuilder, Thread};
 use timely::communication::{Allocator, Hooks};
 
+pub(crate) use self::inquiry::Inquirer;
 use self::link::Link;
 use self::mesh::Doorman;
 use self::peers::Peers;

@@ -1,9 +1,11 @@
 //! What this process has heard from the others, and the job's first failure.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use super::inquiry::Answerer;
 use super::wire::{Failure, Message};
 use crate::{Error, Result, lock};
 
@@ -12,6 +14,7 @@ pub(super) struct Peers {
     state: Mutex<State>,
     changed: Condvar,
     on_failure: Arc<dyn Fn(Error) + Send + Sync>,
+    pub(super) answerer: OnceLock<Answerer>,
 }
 
 pub(super) struct State {
@@ -29,6 +32,7 @@ pub(super) struct State {
 pub(super) struct Peer {
     pub(super) shared: Option<Vec<u8>>,
     pub(super) plan: Option<String>,
+    pub(super) answers: BTreeMap<u64, Option<Vec<u8>>>,
     /// Timely has written all that it had for this peer.
     pub(super) flushed: bool,
     /// Its workers have ended normally.
@@ -72,7 +76,7 @@ impl Peers {
     ) -> Self {
         let peers = (0..processes).map(|_| Peer::default()).collect();
         let state = State { process, peers, outboxes: Vec::new(), hung_up: false, failure: None };
-        Self { state: Mutex::new(state), changed: Condvar::new(), on_failure }
+        Self { state: Mutex::new(state), changed: Condvar::new(), on_failure, answerer: OnceLock::new() }
     }
 
     pub(super) fn add_outbox(&self, outbox: Sender<Message>) {

@@ -20,6 +20,8 @@ pub(super) enum Message {
     /// The sender's workers have ended normally, and all their data has been sent.
     Finished,
     Failed(Failure),
+    Question(u64, Vec<u8>),
+    Answer(u64, Option<Vec<u8>>),
 }
 
 /// Why the job ends, in a form that each process can pass on unchanged.
@@ -33,6 +35,7 @@ pub(super) enum Failure {
     /// The processes were started differently, and none is more at fault than another.
     Mismatch(String),
     OutputClosed,
+    Cancelled,
 }
 
 impl Failure {
@@ -40,6 +43,7 @@ impl Failure {
     pub(super) fn of(process: usize, error: &Error) -> Self {
         match error {
             Error::OutputClosed => Self::OutputClosed,
+            Error::Cancelled => Self::Cancelled,
             _ => Self::Process { process, cause: format!("failed: {error}"), fatal: error.is_fatal() },
         }
     }
@@ -51,6 +55,7 @@ impl From<Failure> for Error {
             Failure::Process { process, cause, fatal } => Self::Peer { process, cause, fatal },
             Failure::Mismatch(difference) => Self::settings(difference),
             Failure::OutputClosed => Self::OutputClosed,
+            Failure::Cancelled => Self::Cancelled,
         }
     }
 }

@@ -87,6 +87,17 @@ keys! {
     HEARTBEAT_INTERVAL: "heartbeat.interval" = None,
         "The time between heartbeats. The default is a fifth of the timeout.";
 
+    REST_PORT: "rest.port" = None,
+        "Serves the REST API on this port, unless `--rest` names another place.";
+    REST_BIND_PORT: "rest.bind-port" = None,
+        "The same, and it wins over `rest.port`. Of a range such as `8081-8090`, the first free port is taken.";
+    REST_BIND_ADDRESS: "rest.bind-address" = Some("127.0.0.1"),
+        "The address that goes with those ports.";
+    REST_ADDRESS: "rest.address" = None,
+        "Host names, separated by commas, by which clients without a token may call the REST API.";
+    REST_MAX_BODY: "rest.server.max-content-length" = Some("1mb"),
+        "The largest body of a request. Flink's default is 100 MiB.";
+
     SERIALIZE_CHANNELS: "flott.serialize-channels" = Some("false"),
         "Serialises records between threads too, to test on one process that a job's types can cross hosts.";
 }
@@ -152,7 +163,7 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
     ),
     ("watermarks move with every batch of records", &["pipeline.auto-watermark-interval"]),
     ("there is no TLS between processes, and no Kerberos", &["security"]),
-    ("Flink's web server and metric reporters are not used", &["rest", "web", "metrics"]),
+    ("flott has its own web server, whose `/metrics` replaces the reporters", &["rest", "web", "metrics"]),
 ];
 
 /// What a key's name is to flott.

@@ -6,6 +6,7 @@
 mod keys;
 mod options;
 mod properties;
+mod rest;
 mod restart;
 mod settings;
 mod topology;
@@ -14,8 +15,10 @@ mod units;
 #[cfg(test)]
 mod tests;
 
-pub use options::Options;
+pub use options::{LogFormat, Options};
+pub(crate) use rest::RestSettings;
 pub(crate) use restart::RestartStrategy;
 pub(crate) use settings::Settings;
 pub(crate) use topology::ClusterSettings;
+use topology::read_secret;
 pub use units::{UnitError, parse_duration, parse_size};

@@ -70,6 +70,22 @@ pub struct Options {
     #[arg(long, help_heading = HEADING)]
     pub allow_non_restored_state: bool,
 
+    /// Serve Flink's REST API, /metrics and the dashboard here; in a cluster, process 0 does
+    #[arg(long, value_name = "ADDRESS:PORT", help_heading = HEADING)]
+    pub rest: Option<String>,
+
+    /// A file with the bearer token that REST clients must send; FLOTT_REST_TOKEN can hold it instead
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    pub rest_token_file: Option<PathBuf>,
+
+    /// Serve REST to other hosts although there is no token
+    #[arg(long, conflicts_with = "rest_token_file", help_heading = HEADING)]
+    pub rest_without_token: bool,
+
+    /// The form of the log on standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text", env = "FLOTT_LOG_FORMAT", help_heading = HEADING)]
+    pub log_format: LogFormat,
+
     /// Set one of Flink's configuration keys
     #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_property, help_heading = HEADING)]
     pub properties: Vec<(String, String)>,
@@ -77,6 +93,17 @@ pub struct Options {
     /// Read keys from Flink's config.yaml, nested or flat
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     pub config: Option<PathBuf>,
+}
+
+/// The form of a job's log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum LogFormat {
+    /// Lines for people
+    #[default]
+    Text,
+    /// A JSON object on each line
+    Json,
 }
 
 impl Options {
@@ -107,6 +134,7 @@ impl fmt::Debug for Options {
             .field("checkpoint_interval", &self.checkpoint_interval)
             .field("from_savepoint", &self.from_savepoint)
             .field("allow_non_restored_state", &self.allow_non_restored_state)
+            .field("rest", &self.rest)
             .field("properties", &self.properties.iter().map(|(key, _)| key).collect::<Vec<_>>())
             .field("config", &self.config)
             .finish_non_exhaustive()

@@ -70,6 +70,11 @@ impl Properties {
         self.storage.clone().into_iter().collect()
     }
 
+    /// The known keys that were given. None of them holds a credential.
+    pub(super) fn given(&self) -> BTreeMap<&'static str, String> {
+        self.given.iter().map(|(&name, given)| (name, given.value.clone())).collect()
+    }
+
     pub(super) fn is_given(&self, key: &Key) -> bool {
         self.given.contains_key(key.name)
     }

@@ -30,6 +30,16 @@ pub(crate) enum RestartStrategy {
 }
 
 impl RestartStrategy {
+    /// As `restart-strategy.type` spells it.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::FixedDelay { .. } => "fixed-delay",
+            Self::FailureRate { .. } => "failure-rate",
+            Self::ExponentialDelay { .. } => "exponential-delay",
+        }
+    }
+
     pub(super) fn resolve(properties: &Properties, checkpoints: bool) -> Result<Self> {
         let default = if checkpoints { "exponential-delay" } else { "none" };
         let name = properties.optional(keys::RESTART_STRATEGY, text)?.unwrap_or_else(|| default.to_owned());

@@ -1,10 +1,11 @@
 //! What a job's options and configuration keys come to.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use super::properties::{Properties, boolean, number, positive_duration, text};
-use super::{ClusterSettings, Options, RestartStrategy, keys};
+use super::{ClusterSettings, Options, RestSettings, RestartStrategy, keys};
 use crate::{Error, Result, supervisor};
 
 /// Flink's upper bound for `pipeline.max-parallelism`.
@@ -31,6 +32,9 @@ pub(crate) struct Settings {
     /// Flink's `s3.*` keys, as they were given.
     pub(crate) storage_options: Vec<(String, String)>,
     pub(crate) restart: RestartStrategy,
+    pub(crate) rest: Option<RestSettings>,
+    /// The known keys that were given, for the REST API to show.
+    given: BTreeMap<&'static str, String>,
 }
 
 impl Settings {
@@ -70,8 +74,27 @@ impl Settings {
                 || properties.get(keys::IGNORE_UNCLAIMED_STATE, boolean)?,
             storage_options: properties.storage(),
             restart,
+            rest: RestSettings::resolve(options, &properties)?,
+            given: properties.given(),
             checkpoint_dir,
         })
+    }
+
+    /// The keys that were given or that flags stand for, with the values that count. None holds a credential.
+    pub(crate) fn in_force(&self) -> BTreeMap<&'static str, String> {
+        let interval =
+            self.checkpoint_dir.as_ref().map(|_| format!("{}ms", self.checkpoint_interval.as_millis()));
+        let resolved = [
+            (keys::JOB_NAME, Some(self.job_name.clone())),
+            (keys::PARALLELISM, Some((self.workers * self.processes()).to_string())),
+            (keys::MAX_PARALLELISM, Some(self.key_groups.to_string())),
+            (keys::RESTART_STRATEGY, Some(self.restart.name().to_owned())),
+            (keys::CHECKPOINT_DIR, self.checkpoint_dir.clone()),
+            (keys::CHECKPOINT_INTERVAL, interval),
+            (keys::FROM_SAVEPOINT, self.from_savepoint.clone()),
+        ];
+        let resolved = resolved.into_iter().filter_map(|(key, value)| Some((key.name, value?)));
+        self.given.clone().into_iter().chain(resolved).collect()
     }
 
     /// This process's index in the job.
@@ -126,7 +149,11 @@ fn checkpoint_interval(options: &Options, properties: &Properties, has_dir: bool
 
 /// Every attempt reads these files anew, and would find a pipe empty.
 fn check_rereadable(options: &Options) -> Result {
-    for (flag, path) in [("--config", &options.config), ("--secret-file", &options.secret_file)] {
+    for (flag, path) in [
+        ("--config", &options.config),
+        ("--secret-file", &options.secret_file),
+        ("--rest-token-file", &options.rest_token_file),
+    ] {
         if let Some(path) = path.as_ref().filter(|path| path.exists() && !path.is_file()) {
             let path = path.display();
             return Err(Error::settings(format!("{flag} {path}: a job that restarts needs a regular file")));

@@ -1,6 +1,7 @@
 //! The settings of a job that runs as several processes.
 
-use std::env::{self, VarError};
+use std::env;
+use std::path::Path;
 use std::time::Duration;
 
 use super::properties::{Properties, positive_duration, text};
@@ -85,19 +86,28 @@ fn port_of(address: &str) -> Result<u16> {
 }
 
 fn secret(options: &Options) -> Result<Option<Vec<u8>>> {
-    let (origin, secret) = match (&options.secret, &options.secret_file, env::var(SECRET_VARIABLE)) {
-        (Some(secret), ..) => ("Options::secret".to_owned(), secret.clone().into_bytes()),
-        (_, Some(path), _) => {
-            let origin = format!("--secret-file {}", path.display());
+    match &options.secret {
+        Some(secret) => trimmed("Options::secret", secret.as_bytes()),
+        None => read_secret("--secret-file", options.secret_file.as_deref(), SECRET_VARIABLE),
+    }
+}
+
+/// A secret from the file that `flag` names, or else from an environment variable.
+pub(super) fn read_secret(flag: &str, file: Option<&Path>, variable: &str) -> Result<Option<Vec<u8>>> {
+    match (file, env::var_os(variable)) {
+        (Some(path), _) => {
+            let origin = format!("{flag} {}", path.display());
             let secret =
                 std::fs::read(path).map_err(|cause| Error::settings(format!("{origin}: {cause}")))?;
-            (origin, secret)
+            trimmed(&origin, &secret)
         }
-        (.., Ok(secret)) => (SECRET_VARIABLE.to_owned(), secret.into_bytes()),
-        (.., Err(VarError::NotUnicode(secret))) => (SECRET_VARIABLE.to_owned(), secret.into_encoded_bytes()),
-        (.., Err(VarError::NotPresent)) => return Ok(None),
-    };
-    // A file's last newline is no part of the secret. An empty one is a slip, and must not open the cluster.
+        (None, Some(secret)) => trimmed(variable, secret.as_encoded_bytes()),
+        (None, None) => Ok(None),
+    }
+}
+
+/// A file's last newline is no part of a secret. An empty one is a slip, and must not open anything.
+fn trimmed(origin: &str, secret: &[u8]) -> Result<Option<Vec<u8>>> {
     match secret.trim_ascii() {
         [] => Err(Error::settings(format!("{origin} is empty"))),
         secret => Ok(Some(secret.to_vec())),

@@ -66,6 +66,7 @@ impl Conductor {
                 }
             }
             Signal::Barrier(checkpoint) => control.begin_epoch(checkpoint),
+            Signal::Drain => control.drain(),
             Signal::Completed => self.commit()?,
             signal => self.coordinator.as_mut().map_or(Ok(()), |coordinator| coordinator.heed(signal))?,
         }
@@ -75,7 +76,7 @@ impl Conductor {
     fn start_upload(&mut self) -> Result {
         let control = self.control();
         let sections = control.snapshots.take().into_iter().flatten().collect();
-        if !self.context.checkpoints_enabled() {
+        if !control.checkpoint().saves_state() {
             control.send(Signal::Saved(None));
             return Ok(());
         }

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Signal;
 use super::conductor::Background;
+use super::savepoints::{self, Orders};
+use crate::rest::Order;
 use crate::storage::Part;
 use crate::time::tick;
 use crate::{Context, Error, Result};
@@ -19,6 +21,7 @@ use crate::{Context, Error, Result};
 pub struct Checkpoint {
     id: u64,
     last: bool,
+    saves_state: bool,
 }
 
 impl Checkpoint {
@@ -31,6 +34,11 @@ impl Checkpoint {
     pub fn is_last(&self) -> bool {
         self.last
     }
+
+    /// Whether state is saved. In a job that takes no checkpoints, it is only for a savepoint.
+    pub fn saves_state(&self) -> bool {
+        self.saves_state
+    }
 }
 
 pub(super) struct Coordinator {
@@ -41,6 +49,9 @@ pub(super) struct Coordinator {
     stop_wanted: bool,
     /// The checkpoint under way. The last one stays here.
     current: Option<Checkpoint>,
+    orders: Orders,
+    /// The savepoints to be made of the checkpoint under way.
+    copies: Vec<Order>,
     parts: Vec<Option<Part>>,
     manifest: Option<Background<()>>,
 }
@@ -48,12 +59,15 @@ pub(super) struct Coordinator {
 impl Coordinator {
     pub(super) fn new(context: Context) -> Self {
         let next_id = context.control().process.start.next_checkpoint;
+        context.control().process.handle.desk().wake_on_orders(context.waker());
         Self {
             context,
             next_id,
             due: Instant::now(),
             stop_wanted: false,
             current: None,
+            orders: Orders::default(),
+            copies: Vec::new(),
             parts: Vec::new(),
             manifest: None,
         }
@@ -81,6 +95,7 @@ impl Coordinator {
             outcome?;
             self.complete();
         }
+        self.stop_wanted |= self.orders.receive(self.context.control());
         if self.current.is_none() {
             self.begin_if_due();
         }
@@ -91,8 +106,11 @@ impl Coordinator {
         let (control, now, saving) =
             (self.context.control(), Instant::now(), self.context.checkpoints_enabled());
         let last = self.stop_wanted || !control.has_unfinished_sinks();
-        if last || (saving && self.due <= now) || tick::epoch_is_old(control.open_tick()) {
-            let checkpoint = Checkpoint { id: self.next_id, last };
+        self.copies = self.orders.take_due(last);
+        let is_ordered = !self.copies.is_empty();
+        if last || is_ordered || (saving && self.due <= now) || tick::epoch_is_old(control.open_tick()) {
+            let checkpoint = Checkpoint { id: self.next_id, last, saves_state: saving || is_ordered };
+            savepoints::tell_begun(&control.process, checkpoint, &self.copies);
             self.next_id += 1;
             self.due = now + control.process.settings.checkpoint_interval;
             self.current = Some(checkpoint);
@@ -104,11 +122,12 @@ impl Coordinator {
 
     fn write_manifest(&mut self, checkpoint: Checkpoint) -> Result {
         let parts: Vec<_> = mem::take(&mut self.parts).into_iter().flatten().collect();
-        if !self.context.checkpoints_enabled() {
+        if !checkpoint.saves_state {
             self.complete();
             return Ok(());
         }
-        let is_stop = checkpoint.last && self.stop_wanted;
+        let copies = mem::take(&mut self.copies);
+        let is_stop = checkpoint.last && self.stop_wanted && copies.is_empty();
         self.manifest = Some(Background::start(&self.context, move |process| {
             let completed = process.storage.complete(checkpoint.id, parts)?;
             let (location, total, written) =
@@ -118,7 +137,7 @@ impl Coordinator {
                 let savepoint = process.storage.savepoint(&completed, folder)?;
                 tracing::info!("saved the stopped job to {savepoint}");
             }
-            Ok(())
+            savepoints::fulfil(process, &completed, copies)
         })?);
         Ok(())
     }

@@ -6,6 +6,7 @@
 mod brake;
 mod conductor;
 mod coordinator;
+mod savepoints;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -45,6 +46,8 @@ pub(crate) enum Signal {
     },
     CheckpointWanted,
     StopWanted,
+    /// From worker 0: every source ends as if its input had.
+    Drain,
     /// From worker 0: the epoch ends here, with this checkpoint.
     Barrier(Checkpoint),
     /// The sender's state is in storage, as this part (in JSON) describes, or the job saves none.
@@ -77,6 +80,7 @@ pub(crate) struct Control {
     /// What each operator that has passed that checkpoint saved.
     snapshots: RefCell<Vec<Vec<Section>>>,
     unfinished_sinks: Cell<usize>,
+    draining: Cell<bool>,
     ended: Cell<bool>,
 }
 
@@ -103,6 +107,7 @@ impl Control {
             checkpoint: Cell::default(),
             snapshots: RefCell::default(),
             unfinished_sinks: Cell::default(),
+            draining: Cell::default(),
             ended: Cell::default(),
         }
     }
@@ -163,6 +168,16 @@ impl Control {
     /// Whether the last epoch is over, so that nothing more may be emitted.
     pub(crate) fn is_stopping(&self) -> bool {
         self.checkpoint.get().is_some_and(|checkpoint| checkpoint.is_last())
+    }
+
+    fn drain(&self) {
+        self.draining.set(true);
+        self.wake_sources();
+    }
+
+    /// Whether a drain ends `source` now. One that records wait for must first be loaded.
+    pub(crate) fn must_end(&self, source: usize, is_loaded: bool) -> bool {
+        self.draining.get() && (is_loaded || !self.awaited_sources.borrow().contains(&source))
     }
 
     /// Whether the last checkpoint is committed too, so that operators can let go of their capabilities.

@@ -6,12 +6,14 @@ use std::rc::Rc;
 
 use super::SharedTask;
 use crate::control::{Control, Signal};
+use crate::rest::{self, Plan};
 use crate::state::Restored;
-use crate::{Context, Error, Result, States};
+use crate::{Context, Error, Result, States, time};
 
 pub(crate) struct Dataflow {
     control: Rc<Control>,
     tasks: Rc<[(Context, SharedTask)]>,
+    shape: Plan,
     notes: Vec<String>,
     error: Cell<Option<Error>>,
     stop_sent: Cell<bool>,
@@ -21,10 +23,11 @@ impl Dataflow {
     pub(super) fn new(
         control: Rc<Control>,
         tasks: Rc<[(Context, SharedTask)]>,
+        shape: Plan,
         notes: Vec<String>,
         error: Option<Error>,
     ) -> Self {
-        Self { control, tasks, notes, error: Cell::new(error), stop_sent: Cell::new(false) }
+        Self { control, tasks, shape, notes, error: Cell::new(error), stop_sent: Cell::new(false) }
     }
 
     /// Refuses a job that is put together wrongly.
@@ -67,6 +70,20 @@ impl Dataflow {
 
     pub(crate) fn open(&self) -> Result {
         self.tasks.iter().try_for_each(|(_, task)| task.borrow_mut().open())
+    }
+
+    /// Has worker 0 tell the REST server that the job runs.
+    pub(crate) fn tell_running(&self) {
+        let process = &self.control.process;
+        let restored = process.start.restore.as_ref().map(|from| rest::Restored {
+            id: from.checkpoint(),
+            restore_timestamp: time::now(),
+            is_savepoint: from.is_savepoint(),
+            external_path: from.location().to_owned(),
+        });
+        if self.control.worker == 0 {
+            process.handle.desk().tell_running(self.shape.clone(), restored);
+        }
     }
 
     /// Passes on a request to stop that has reached this process.

@@ -7,6 +7,7 @@ mod dataflow;
 mod node;
 mod ports;
 mod stage;
+mod watermarks;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ pub use stage::{Operator, Route, Stage};
 use crate::control::{Conductor, Control};
 use crate::pact::Parcel;
 use crate::process::Process;
+use crate::rest::{Desk, Plan};
 use crate::{Clock, Context, Error, Record, Tick};
 
 /// A timely stream of batches of records.
@@ -101,10 +103,14 @@ impl<'s> Graph<'s> {
         self.0.error.borrow_mut().get_or_insert(error);
     }
 
+    pub(crate) fn desk(&self) -> &Desk {
+        self.0.control.process.handle.desk()
+    }
+
     pub(crate) fn node(&self, kind: &str) -> Node<'s> {
         let number =
             *self.0.kinds.borrow_mut().entry(kind.to_owned()).and_modify(|count| *count += 1).or_insert(1);
-        let node = Node::new(self.0.scope, self.0.control.clone(), format!("{kind}-{number}"));
+        let node = Node::new(self.0.scope, self.0.control.clone(), kind, number);
         self.0.nodes.borrow_mut().push(node.clone());
         node
     }
@@ -124,6 +130,7 @@ impl<'s> Graph<'s> {
                 }
             }
         });
-        Dataflow::new(self.0.control.clone(), tasks, self.0.notes.take(), self.0.error.take())
+        let shape = Plan { vertices: nodes.iter().map(Node::vertex).collect() };
+        Dataflow::new(self.0.control.clone(), tasks, shape, self.0.notes.take(), self.0.error.take())
     }
 }

@@ -11,6 +11,7 @@ use timely::progress::frontier::MutableAntichain;
 use super::ports::{Announcer, Flush, Outlet, Outputs};
 use crate::control::Control;
 use crate::pact::Broadcast;
+use crate::rest::{Ship, Vertex};
 use crate::time::{Feed, Role};
 use crate::{Checkpoint, Context, Record, Result, Stamp, States, Tick};
 
@@ -25,7 +26,7 @@ pub(crate) trait Task {
     /// Hands this task's state to the checkpoint under way.
     fn snapshot(&mut self, context: &Context) -> Result {
         let mut sections = Vec::new();
-        if context.checkpoints_enabled() {
+        if context.control().checkpoint().saves_state() {
             self.states(&mut States::saving(context, &mut sections))?;
         }
         context.control().hand_in(sections);
@@ -39,6 +40,9 @@ pub(crate) type SharedTask = Rc<RefCell<dyn Task>>;
 #[derive(Clone)]
 pub struct Node<'s> {
     context: Context,
+    kind: Rc<str>,
+    /// The nodes that feed it, for the plan.
+    inputs: Rc<RefCell<Vec<(usize, Ship)>>>,
     sides: SideOutlets,
     /// Carries nothing. Its frontier says which ticks the operator has closed on all workers.
     closed: Stream<'s, Tick, Vec<()>>,
@@ -70,12 +74,20 @@ pub(crate) fn earliest(frontiers: &[MutableAntichain<Tick>]) -> Tick {
 }
 
 impl<'s> Node<'s> {
-    pub(super) fn new(scope: Scope<'s, Tick>, control: Rc<Control>, id: String) -> Self {
+    pub(super) fn new(scope: Scope<'s, Tick>, control: Rc<Control>, kind: &str, number: usize) -> Self {
+        let id = format!("{kind}-{number}");
         let mut builder = OperatorBuilder::new(id.clone(), scope);
         let context = context_of(&builder, scope, control, id);
         let (_, closed) = builder.new_output();
         let parts = Parts { builder, flushes: vec![Box::new(|_| ())], task: None };
-        Self { context, sides: SideOutlets::default(), closed, parts: Rc::new(RefCell::new(Some(parts))) }
+        Self {
+            context,
+            kind: kind.into(),
+            inputs: Rc::default(),
+            sides: SideOutlets::default(),
+            closed,
+            parts: Rc::new(RefCell::new(Some(parts))),
+        }
     }
 
     /// Sets the id under which the operator's state is saved, so that it survives changes to the job around it.
@@ -97,6 +109,25 @@ impl<'s> Node<'s> {
 
     pub(crate) fn context(&self) -> &Context {
         &self.context
+    }
+
+    pub(super) fn add_inputs(&self, origins: &[Context], ship: Ship) {
+        let mut inputs = self.inputs.borrow_mut();
+        for input in origins.iter().map(|origin| (origin.node(), ship)) {
+            if !inputs.contains(&input) {
+                inputs.push(input);
+            }
+        }
+    }
+
+    pub(super) fn vertex(&self) -> Vertex {
+        Vertex {
+            node: self.context.node(),
+            uid: self.context.operator_id(),
+            name: self.context.operator_name(),
+            kind: self.kind.to_string(),
+            inputs: self.inputs.borrow().clone(),
+        }
     }
 
     pub(crate) fn sides(&self) -> SideOutlets {
@@ -128,8 +159,14 @@ impl<'s> Node<'s> {
     pub(crate) fn announcer(&self) -> (Announcer, Feed<'s>) {
         let (outlet, stream) = self.outlet(None);
         let (node, announcements) = (self.context.node(), Broadcast::new(stream));
-        let feed = Feed { node, announcements, role: Role::Counts, demanded: Rc::default() };
-        (Announcer::new(self.context.worker(), outlet), feed)
+        let feed = Feed {
+            node,
+            context: self.context.clone(),
+            announcements,
+            role: Role::Counts,
+            demanded: Rc::default(),
+        };
+        (Announcer::new(&self.context, outlet), feed)
     }
 
     pub(crate) fn set_task(&self, task: impl Task + 'static) {
@@ -143,7 +180,7 @@ impl<'s> Node<'s> {
         builder.build(move |capabilities| {
             let mut outputs = Some(Outputs::new(capabilities, flushes));
             move |frontiers| {
-                let control = context.control();
+                let (control, _busy) = (context.control(), context.sheet().activity.turn());
                 outputs.take_if(|_| control.has_ended());
                 let handle = &control.process.handle;
                 if let Some(outputs) = outputs.as_mut().filter(|_| !handle.has_failed())

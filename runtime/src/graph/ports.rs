@@ -9,7 +9,7 @@ use timely::dataflow::channels::pushers::Output;
 use timely::dataflow::operators::Capability;
 
 use crate::pact::{BroadcastInput, Parcel};
-use crate::{Counter, Data, Progress, Record, Result, Tick};
+use crate::{Context, Counter, Data, Gauge, Progress, Record, Result, Tick};
 
 /// Gives an operator the records of the tick that it is closing.
 pub struct Inlet<T>(Rc<RefCell<Vec<Vec<Record<T>>>>>);
@@ -129,17 +129,24 @@ pub struct Announcer {
     worker: usize,
     outlet: Outlet<(usize, Progress)>,
     last: Progress,
+    watermark: Gauge,
 }
 
 impl Announcer {
-    pub(super) fn new(worker: usize, outlet: Outlet<(usize, Progress)>) -> Self {
-        Self { worker, outlet, last: Progress::default() }
+    pub(super) fn new(context: &Context, outlet: Outlet<(usize, Progress)>) -> Self {
+        let watermark = context.metric("currentOutputWatermark").watermark();
+        Self { worker: context.worker(), outlet, last: Progress::default(), watermark }
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.last.loaded
     }
 
     /// Announces `progress` as of the end of this tick. Says whether that is news; if not, nothing is sent.
     pub fn announce(&mut self, progress: Progress) -> bool {
         let is_news = mem::replace(&mut self.last, progress) != progress;
         if is_news {
+            self.watermark.set(progress.watermark);
             self.outlet.push((self.worker, progress));
         }
         is_news

@@ -8,8 +8,10 @@ use std::rc::Rc;
 use timely::dataflow::channels::pact::{ParallelizationContract, Pipeline};
 
 use super::ports::{Inbox, Stash, broadcast_inbox};
+use super::watermarks::Watermarks;
 use super::{Announcer, Flow, Inlet, Node, Outlet, Outputs, RecordStream, SideOutlets, Task};
 use crate::pact::{Broadcast, Exchange};
+use crate::rest::Ship;
 use crate::time::{Feed, Role, tick};
 use crate::{Brake, Checkpoint, Clock, ClockReader, Context, Data, Progress, Record, Result, States, Tick};
 
@@ -67,11 +69,13 @@ pub struct Stage<'s> {
     node: Node<'s>,
     inboxes: Vec<Box<dyn Inbox>>,
     boards: HashMap<usize, Rc<RefCell<Vec<Progress>>>>,
+    watermarks: Watermarks,
 }
 
 impl<'s> Stage<'s> {
     pub(super) fn new(node: Node<'s>) -> Self {
-        Self { node, inboxes: Vec::new(), boards: HashMap::new() }
+        let watermarks = Watermarks::new(node.context());
+        Self { node, inboxes: Vec::new(), boards: HashMap::new(), watermarks }
     }
 
     /// The runtime's services for this operator.
@@ -81,20 +85,21 @@ impl<'s> Stage<'s> {
 
     /// An input whose records stay on their worker.
     pub fn input<T: 'static>(&mut self, flow: Flow<'s, T>) -> Inlet<T> {
-        self.input_by(flow, Pipeline)
+        self.input_by(flow, Pipeline, Ship::Forward)
     }
 
     /// An input whose records go where `exchange` sends them.
     pub fn exchanged_input<T: Data>(&mut self, flow: Flow<'s, T>, exchange: Exchange<Record<T>>) -> Inlet<T> {
-        self.input_by(flow, exchange)
+        self.input_by(flow, exchange, Ship::Hash)
     }
 
     fn input_by<T: 'static>(
         &mut self,
         flow: Flow<'s, T>,
         pact: impl ParallelizationContract<Tick, Vec<Record<T>>>,
+        ship: Ship,
     ) -> Inlet<T> {
-        self.watch(&flow.clock);
+        self.note_input(&flow.clock, ship);
         let mut input = self.node.with_builder(|builder| builder.new_input(flow.stream, pact));
         let ((inlet, mut deliver), counter) = (Inlet::new(), self.node.context().counter("numRecordsIn"));
         self.inboxes.push(Stash::boxed(
@@ -112,16 +117,23 @@ impl<'s> Stage<'s> {
 
     /// An input of which all receivers get the same records, in the same order, in the same tick.
     pub fn broadcast_input<T: Data>(&mut self, flow: Flow<'s, T>, route: Route) -> Inlet<T> {
-        self.watch(&flow.clock);
+        self.note_input(&flow.clock, Ship::Broadcast);
         let (broadcast, context) = (Broadcast::new(flow.stream), self.node.context());
         let input = self.node.with_builder(|builder| broadcast.connect_to(builder));
-        let ((inlet, mut deliver), counter) = (Inlet::new(), context.counter("numRecordsInBroadcast"));
+        let ((inlet, mut deliver), counter) =
+            (Inlet::new(), context.metric("numRecordsInBroadcast").of_job().counter());
         let wanted = route == Route::EveryWorker || context.is_first_in_process();
         self.inboxes.push(broadcast_inbox(input, wanted, move |batch| {
             counter.add(batch.len() as u64);
             deliver(batch);
         }));
         inlet
+    }
+
+    fn note_input(&mut self, clock: &Clock<'s>, ship: Ship) {
+        let reader = self.watch(clock);
+        self.watermarks.add_input(reader, ship);
+        self.node.add_inputs(&clock.origins, ship);
     }
 
     /// Follows `clock`. The operator gets to close every tick in which it moves.
@@ -149,6 +161,7 @@ impl<'s> Stage<'s> {
 
     /// Has this operator close each tick only after `other` has, on all workers.
     pub fn after(&mut self, other: &Node<'s>) {
+        self.node.add_inputs(&[other.context().clone()], Ship::Broadcast);
         self.node.with_builder(|builder| builder.new_input(other.closed(), Pipeline));
     }
 
@@ -166,7 +179,11 @@ impl<'s> Stage<'s> {
     /// operator that emits all it can in every tick does not need one: its output has the clock of its input.
     pub fn announcer(&mut self, input: &Clock<'s>) -> (Announcer, Clock<'s>) {
         let (announcer, feed) = self.node.announcer();
-        (announcer, Clock { feeds: vec![feed], sources: input.sources.clone() })
+        self.watermarks.leave_output_to_announcer();
+        (
+            announcer,
+            Clock { feeds: vec![feed], sources: input.sources.clone(), origins: vec![self.context()] },
+        )
     }
 
     /// A brake for records that come by the `waiting` clock, and wait for it or for the `awaited` one.
@@ -180,7 +197,13 @@ impl<'s> Stage<'s> {
     /// Finishes the stage.
     pub fn build(self, operator: impl Operator) -> Node<'s> {
         let (context, operator) = (self.context(), Box::new(operator));
-        self.node.set_task(Closer { context, inboxes: self.inboxes, operator, delivered: false });
+        self.node.set_task(Closer {
+            context,
+            inboxes: self.inboxes,
+            watermarks: self.watermarks,
+            operator,
+            delivered: false,
+        });
         self.node
     }
 }
@@ -189,6 +212,7 @@ impl<'s> Stage<'s> {
 struct Closer {
     context: Context,
     inboxes: Vec<Box<dyn Inbox>>,
+    watermarks: Watermarks,
     operator: Box<dyn Operator>,
     /// Whether the inlets already hold the tick that the outputs stand at.
     delivered: bool,
@@ -220,11 +244,13 @@ impl Task for Closer {
             if self.operator.needs_earlier_ticks_closed()
                 && !control.all_closed_before(outputs.tick(), context.activator())
             {
+                context.sheet().activity.hold();
                 return Ok(());
             }
             self.delivered = false;
             context.take_wake_up();
             self.operator.close_tick()?;
+            self.watermarks.update();
             outputs.flush();
             if outputs.tick() + 1 == epoch_end {
                 self.operator.prepare(control.checkpoint())?;

@@ -27,6 +27,8 @@ impl<'s> Graph<'s> {
         let pace = input.rate.map(|rate| context.per_process(|| Pace::new(rate)));
         pace.iter().for_each(|pace| context.control().add_pace(context.node(), pace.clone()));
         context.control().add_source(context.activator().clone());
+        context.sheet().set_source();
+        let origins = vec![context.clone()];
         node.set_task(Driver {
             context,
             source: input.source,
@@ -41,7 +43,7 @@ impl<'s> Graph<'s> {
             wants_poll: true,
             finished: false,
         });
-        (Flow { stream, clock: Clock { feeds: vec![feed.clone()], sources: vec![feed] } }, node)
+        (Flow { stream, clock: Clock { feeds: vec![feed.clone()], sources: vec![feed], origins } }, node)
     }
 }
 
@@ -84,15 +86,21 @@ impl<S: Source> Driver<S> {
 
         if self.in_flight.len() == TICKS_IN_FLIGHT {
             if !control.all_closed_before(self.in_flight[0] + 1, context.activator()) {
+                context.sheet().activity.hold();
                 return Ok(());
             }
             self.in_flight.pop_front();
         }
         let pause_changed = self.reader.set_pause(control.pause_from(context.node()));
-        if !(mem::take(&mut self.wants_poll) | context.take_wake_up() | pause_changed) {
+        let is_paused = self.reader.all_are_paused();
+        if is_paused {
+            context.sheet().activity.hold();
+        }
+        self.finished = control.must_end(context.node(), self.announcer.is_loaded());
+        if !(mem::take(&mut self.wants_poll) | context.take_wake_up() | pause_changed | self.finished) {
             return Ok(());
         }
-        if !self.reader.all_are_paused() {
+        if !is_paused && !self.finished {
             self.poll()?;
         }
 
@@ -128,6 +136,7 @@ impl<S: Source> Driver<S> {
             Poll::Wait if is_drained => {}
             _ => {
                 self.wants_poll = true;
+                self.context.sheet().activity.hold();
                 self.context.activator().activate();
             }
         }

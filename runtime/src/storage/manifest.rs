@@ -30,7 +30,7 @@ pub(super) struct State {
     pub id: StateId,
     pub schema: String,
     /// Sorted by shard.
-    sections: Vec<Entry>,
+    pub sections: Vec<Entry>,
 }
 
 /// A shard, its file's index, and its offset and length there. A tuple keeps thousands of them short.

@@ -38,6 +38,7 @@ use self::manifest::Manifest;
 use self::names::Attempt;
 use self::pack::Stored;
 use self::savepoint::Savepoint;
+pub(crate) use self::savepoint::probe;
 use crate::{Error, Result};
 
 /// Names one state of one operator.
@@ -110,6 +111,15 @@ impl Restore {
         &self.location
     }
 
+    /// The checkpoint that it is, or is a copy of.
+    pub(crate) fn checkpoint(&self) -> u64 {
+        self.manifest.checkpoint
+    }
+
+    pub(crate) fn is_savepoint(&self) -> bool {
+        self.is_savepoint
+    }
+
     /// The states that it holds, each with its schema.
     pub(crate) fn states(&self) -> impl Iterator<Item = (&StateId, &str)> {
         self.manifest.states.iter().map(|state| (&state.id, state.schema.as_str()))
@@ -136,6 +146,15 @@ pub(crate) struct Completed {
     /// The size of the files that it did not inherit.
     pub written_bytes: u64,
     manifest: Arc<Manifest>,
+}
+
+impl Completed {
+    /// Its sections, each with its length before compression.
+    pub(crate) fn sections(&self) -> impl Iterator<Item = (&StateId, Shard, u64)> {
+        let states = self.manifest.states.iter();
+        states
+            .flat_map(|state| state.sections.iter().map(|&(shard, _, _, length)| (&state.id, shard, length)))
+    }
 }
 
 /// One process's access to the job's checkpoints.
@@ -263,7 +282,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Sixteen random hex digits.
-fn random_id() -> Result<String> {
+pub(crate) fn random_id() -> Result<String> {
     let id = getrandom::u64()
         .map_err(|cause| Error::io("draw a random id", std::io::Error::other(cause.to_string())))?;
     Ok(format!("{id:016x}"))

@@ -67,6 +67,14 @@ fn split(address: &Address) -> (Address, Option<&str>) {
     }
 }
 
+/// Makes sure that savepoints can be written under `target_dir`.
+pub(crate) fn probe(target_dir: &str, options: &[(String, String)]) -> Result {
+    let folder = Folder::create(Address::parse(target_dir)?, options)?;
+    let name = format!(".probe-{}", random_id()?);
+    folder.put(&name, bytes::Bytes::new())?;
+    folder.delete(&[name])
+}
+
 /// Copies a checkpoint into a new folder under `target_dir`, and gives that folder's location.
 pub(super) fn write(
     source: &Folder,

@@ -6,23 +6,26 @@ use tracing::level_filters::LevelFilter;
 use tracing::subscriber::set_global_default;
 use tracing_subscriber::EnvFilter;
 
+use crate::LogFormat;
+
 /// Logs to standard error, filtered by `FLOTT_LOG`, unless a subscriber is installed already.
-pub(crate) fn init_logging() {
+pub(crate) fn init_logging(format: LogFormat) {
     let filter = EnvFilter::builder()
         .with_env_var("FLOTT_LOG")
         .with_default_directive(LevelFilter::INFO.into())
         .from_env_lossy();
     let log = tracing_subscriber::fmt()
-        .compact()
         .with_env_filter(filter)
         .with_writer(io::stderr)
         .with_target(false)
         // Complaining of a closed standard error, on standard error, would panic.
         .log_internal_errors(false);
-    // Someone who watches a terminal knows what time it is.
-    let _ = if io::stderr().is_terminal() {
-        set_global_default(log.without_time().finish())
-    } else {
-        set_global_default(log.finish())
+    let _ = match format {
+        LogFormat::Json => set_global_default(log.json().flatten_event(true).finish()),
+        // Someone who watches a terminal knows what time it is.
+        LogFormat::Text if io::stderr().is_terminal() => {
+            set_global_default(log.compact().without_time().finish())
+        }
+        LogFormat::Text => set_global_default(log.compact().finish()),
     };
 }

@@ -14,6 +14,8 @@ mod logging;
 mod parent;
 mod signals;
 
+use std::os::fd::RawFd;
+
 use self::child::{Report, Supervision};
 pub(crate) use self::logging::init_logging;
 pub(crate) use self::signals::Signals;
@@ -27,7 +29,7 @@ pub(crate) fn supervise<T>(settings: &Settings, attempt: impl FnOnce(Signals) ->
         return attempt(signals);
     }
     let Some(supervision) = Supervision::inherited() else {
-        std::process::exit(parent::run(settings.restart)?);
+        std::process::exit(parent::run(settings)?);
     };
 
     supervision.die_with_parent()?;
@@ -43,6 +45,11 @@ pub(crate) fn supervise<T>(settings: &Settings, attempt: impl FnOnce(Signals) ->
             outcome
         }
     }
+}
+
+/// The pipes to the REST server of the supervising parent, if there is one.
+pub(crate) fn line_to_monitor() -> Option<[RawFd; 2]> {
+    Supervision::inherited()?.line
 }
 
 /// Whether a supervising parent started this process, and so has already done what precedes `supervise`.

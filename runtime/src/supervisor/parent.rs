@@ -15,18 +15,20 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::backoff::Backoff;
 use super::child::{Report, Supervision};
 use super::signals::Signals;
-use crate::config::RestartStrategy;
+use crate::config::Settings;
+use crate::rest::{Ends, Server};
 use crate::{Error, Result};
 
 /// Gives the status to exit with, or an error that no child has printed.
-pub(super) fn run(strategy: RestartStrategy) -> Result<i32> {
+pub(super) fn run(settings: &Settings) -> Result<i32> {
     let (signals, _watch) = Signals::watch(0, false)?;
     // Asked once: after an upgrade in place, Linux would name the deleted file.
     let program = std::env::current_exe().map_err(|cause| Error::io("find this program's file", cause))?;
-    let mut backoff = Backoff::new(strategy);
+    let server = Server::start(settings)?;
+    let mut backoff = Backoff::new(settings.restart);
     let mut restarts = 0;
     loop {
-        let (status, report) = run_child(&program, restarts, &signals)
+        let (status, report) = run_child(&program, restarts, &signals, server.as_ref())
             .map_err(|cause| Error::io(format!("run {}", program.display()), cause))?;
         let cause = match judge(status, report, signals.stop_requested()) {
             Verdict::Exit(status) => return Ok(status),
@@ -43,6 +45,10 @@ pub(super) fn run(strategy: RestartStrategy) -> Result<i32> {
         tracing::warn!("the job failed, and restart {restarts} follows in {delay:.1?}: {cause}");
 
         let (stop, stopped) = mpsc::channel();
+        if let Some(server) = &server {
+            let cancel = stop.clone();
+            server.restarting(&cause, move || cancel.send(()).unwrap_or_default());
+        }
         signals.on_stop(move || stop.send(()).unwrap_or_default());
         if stopped.recv_timeout(delay).is_ok() {
             return Ok(0);
@@ -50,14 +56,26 @@ pub(super) fn run(strategy: RestartStrategy) -> Result<i32> {
     }
 }
 
-fn run_child(program: &Path, restarts: u32, signals: &Signals) -> io::Result<(ExitStatus, Option<Report>)> {
+fn run_child(
+    program: &Path,
+    restarts: u32,
+    signals: &Signals,
+    server: Option<&Server>,
+) -> io::Result<(ExitStatus, Option<Report>)> {
     let (mut reports, inherited) = io::pipe()?;
     fcntl_setfd(&inherited, FdFlags::empty())?;
     let mut arguments = std::env::args_os();
     let mut command = Command::new(program);
     command.arg0(arguments.next().unwrap_or_default()).args(arguments);
-    Supervision::impose(&mut command, restarts, inherited.as_raw_fd());
+    let line = server.map(Server::attach).transpose()?;
+    Supervision::impose(
+        &mut command,
+        restarts,
+        inherited.as_raw_fd(),
+        line.as_ref().map(Ends::bequeath).transpose()?,
+    );
     let mut child = command.spawn()?;
+    drop(line);
 
     let pid = Pid::from_child(&child);
     signals.on_stop(move || kill_process(pid, Signal::TERM).unwrap_or_default());

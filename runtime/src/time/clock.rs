@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::{NO_TIME, Progress, Time};
 use crate::pact::Broadcast;
+use crate::{Context, Node};
 
 /// A worker's index, and its progress.
 pub(crate) type Announcements<'s> = Broadcast<'s, (usize, Progress)>;
@@ -16,6 +17,7 @@ pub(crate) type Announcements<'s> = Broadcast<'s, (usize, Progress)>;
 #[derive(Clone)]
 pub(crate) struct Feed<'s> {
     pub(crate) node: usize,
+    pub(crate) context: Context,
     pub(crate) announcements: Announcements<'s>,
     pub(crate) role: Role,
     /// Set once an operator waits on this feed's watermark. A source keeps its own clock running only then.
@@ -37,6 +39,8 @@ pub struct Clock<'s> {
     pub(crate) feeds: Vec<Feed<'s>>,
     /// The sources behind those.
     pub(crate) sources: Vec<Feed<'s>>,
+    /// The nearest operators upstream of any kind.
+    pub(crate) origins: Vec<Context>,
 }
 
 impl<'s> Clock<'s> {
@@ -47,13 +51,14 @@ impl<'s> Clock<'s> {
                 |feed: &&Feed| !ours.iter().any(|own| own.node == feed.node && own.role == feed.role);
             ours.iter().chain(theirs.iter().filter(is_new)).cloned().collect()
         };
-        Self { feeds: both(&self.feeds, &other.feeds), sources: both(&self.sources, &other.sources) }
+        let origins = [&*self.origins, &other.origins].concat();
+        Self { feeds: both(&self.feeds, &other.feeds), sources: both(&self.sources, &other.sources), origins }
     }
 
     /// A clock that counts as finished from the start: it holds no event time back, and keeps no job running.
     pub fn detached(&self) -> Self {
         let feeds = self.feeds.iter().map(|feed| Feed { role: Role::Detached, ..feed.clone() }).collect();
-        Self { feeds, sources: Vec::new() }
+        Self { feeds, sources: Vec::new(), origins: self.origins.clone() }
     }
 
     /// Says that records will wait for this clock. Sources without an event time of their own, such as a
@@ -62,9 +67,24 @@ impl<'s> Clock<'s> {
         self.sources.iter().for_each(|source| source.demanded.set(true));
     }
 
+    /// The same clock, for a stream that `node` emits. The job's plan then shows where the stream comes from.
+    pub fn behind(self, node: &Node<'s>) -> Self {
+        Self { origins: vec![node.context().clone()], ..self }
+    }
+
+    /// The source or stage that the stream last came out of. Of a union, it is that of the first part.
+    pub fn origin(&self) -> Option<Context> {
+        self.origins.first().cloned()
+    }
+
+    /// The sources that the stream goes back to.
+    pub fn sources(&self) -> Vec<Context> {
+        self.sources.iter().map(|source| source.context.clone()).collect()
+    }
+
     /// The clock of the sources alone, past any operator that holds records back.
     pub(crate) fn of_sources(&self) -> Self {
-        Self { feeds: self.sources.clone(), sources: self.sources.clone() }
+        Self { feeds: self.sources.clone(), sources: self.sources.clone(), origins: Vec::new() }
     }
 }
 

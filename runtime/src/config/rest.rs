@@ -1,0 +1,70 @@
+//! The settings of the REST server.
+
+use std::ops::RangeInclusive;
+
+use super::properties::{Properties, text};
+use super::{Options, keys, parse_size, read_secret};
+use crate::{Cause, Error, Result};
+
+const LOOPBACK: &str = "127.0.0.1";
+
+/// Where the server listens, and whom it answers. It has no `Debug`, which would show the token.
+#[derive(Clone)]
+pub(crate) struct RestSettings {
+    /// A name or an address, without brackets.
+    pub(crate) host: String,
+    /// The first of these that is free is taken.
+    pub(crate) ports: RangeInclusive<u16>,
+    /// The names, beside addresses and `localhost`, by which a client without a token may call the server.
+    pub(crate) names: Vec<String>,
+    pub(crate) token: Option<Vec<u8>>,
+    pub(crate) token_is_waived: bool,
+    pub(crate) max_body: usize,
+}
+
+impl RestSettings {
+    /// Gives `None` for a job that serves nothing.
+    pub(super) fn resolve(options: &Options, properties: &Properties) -> Result<Option<Self>> {
+        let known_as = properties.optional(keys::REST_ADDRESS, text)?.unwrap_or_default();
+        let mut names: Vec<_> = known_as.split([',', ';']).map(|name| name.trim().to_lowercase()).collect();
+        names.retain(|name| !name.is_empty());
+
+        let (host, ports) = match &options.rest {
+            Some(address) => {
+                let (host, port) = address.rsplit_once(':').unwrap_or((LOOPBACK, address));
+                match ports(port) {
+                    Ok(ports) if !host.is_empty() && !host.contains('/') => (host.to_owned(), ports),
+                    _ => {
+                        let cause = format!("--rest: {address:?} is not ADDRESS:PORT, as in {LOOPBACK}:8081");
+                        return Err(Error::settings(cause));
+                    }
+                }
+            }
+            None => {
+                let bound = properties.optional(keys::REST_BIND_PORT, ports)?;
+                let Some(ports) = bound.or(properties.optional(keys::REST_PORT, ports)?) else {
+                    return Ok(None);
+                };
+                (properties.get(keys::REST_BIND_ADDRESS, text)?, ports)
+            }
+        };
+        let host = host.trim_matches(['[', ']']).to_lowercase();
+        names.push(host.clone());
+        Ok(Some(Self {
+            host,
+            ports,
+            names,
+            token: read_secret("--rest-token-file", options.rest_token_file.as_deref(), "FLOTT_REST_TOKEN")?,
+            token_is_waived: options.rest_without_token,
+            max_body: properties.get(keys::REST_MAX_BODY, |size| Ok(parse_size(size)?.try_into()?))?,
+        }))
+    }
+}
+
+fn ports(text: &str) -> Result<RangeInclusive<u16>, Cause> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err(format!("{text:?} is neither a port nor a range such as 8081-8090").into()),
+    }
+}
