@@ -48,6 +48,7 @@ const NUMERIC_TYPES: &[&str] = &[
 struct Message<'a> {
     #[serde(rename = "type")]
     kind: String,
+    is_ddl: Option<bool>,
     database: Option<Cow<'a, str>>,
     table: Option<Cow<'a, str>>,
     /// When the database made the change; `ts` is when Canal saw it.
@@ -62,10 +63,11 @@ struct Message<'a> {
 }
 
 pub(super) fn read<'a>(message: &'a str, filter: &TableFilter) -> Result<Commit<'a>, ChangelogError> {
-    let Message { kind, database, table, es, data, old, mysql_type, pk_names } =
+    let Message { kind, is_ddl, database, table, es, data, old, mysql_type, pk_names } =
         serde_json::from_str(message).map_err(|cause| ChangelogError::Malformed { format: FORMAT, cause })?;
     let table = TableName { database, table };
-    if STATEMENTS.contains(&kind.as_str()) || !filter.admits(&table)? {
+    let changes_no_row = STATEMENTS.contains(&kind.as_str()) || (is_ddl == Some(true) && kind != "TRUNCATE");
+    if changes_no_row || !filter.admits(&table)? {
         return Ok(Commit::default());
     }
 

@@ -214,6 +214,7 @@ fn canal_ddl_is_known_by_its_type() {
     let lines = [
         r#"{"type":"INSERT","es":1,"data":[{"id":"1"}]}"#,
         r#"{"type":"ALTER","es":2,"isDdl":false,"data":null,"sql":"ALTER TABLE t ADD c INT"}"#,
+        r#"{"type":"CREATE_VIEW","es":2,"isDdl":true,"data":null}"#,
         r#"{"type":"DELETE","es":3,"data":[{"id":"1"}],"old":null}"#,
         r#"{"type":"TRUNCATE","es":4,"isDdl":true,"data":null}"#,
     ];
