@@ -164,6 +164,13 @@ impl<'a> Session<'a> {
         let done = messages.is_empty()
             || (maybe_written && markers::is_committed(self.url, writer, *checkpoint, self.timeout)?);
         if !done {
+            if maybe_written {
+                let id = &writer.transactional_id;
+                tracing::info!(
+                    "{}: writing output of checkpoint {checkpoint} that {id} had not committed",
+                    self.url
+                );
+            }
             let write = || {
                 for (key, value) in messages.iter() {
                     producer.send(BaseRecord {
