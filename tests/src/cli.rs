@@ -112,9 +112,12 @@ impl Workspace {
     }
 }
 
-/// A running program, in a process group of its own. Dropping it kills that group.
+/// A running program, in a process group of its own. Dropping it kills that group, and so does the
+/// death of the tests: a supervised job would otherwise restart for ever.
 pub struct Process {
     child: Child,
+    /// Kills the group if its input ends without a line.
+    guard: Child,
     stdin: Option<ChildStdin>,
     stdout: Capture,
     stderr: Capture,
@@ -127,7 +130,15 @@ impl Process {
         let mut child = piped.process_group(0).spawn().expect("the program starts");
         let (stdout, stderr) =
             (Capture::of(child.stdout.take().unwrap()), Capture::of(child.stderr.take().unwrap()));
-        Self { stdin: child.stdin.take(), child, stdout, stderr }
+        let mut guard = Command::new("sh");
+        guard.args(["-c", &format!("read -r _ || kill -9 -{}", child.id())]).process_group(0);
+        let guard = guard
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("sh starts");
+        Self { stdin: child.stdin.take(), child, guard, stdout, stderr }
     }
 
     /// The id of the process.
@@ -223,6 +234,8 @@ impl Drop for Process {
             let _just_ended = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
             let _ = self.child.wait();
         }
+        let _ = self.guard.stdin.take().map(|mut input| writeln!(input));
+        let _ = self.guard.wait();
         if thread::panicking() {
             eprintln!("the log of process {}:\n{}", self.id(), self.log());
         }

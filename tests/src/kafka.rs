@@ -1,13 +1,11 @@
 //! A real Apache Kafka broker on loopback, and the clients that tests feed and read it with.
 
-use std::fs::{self, File};
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{fs, thread};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
@@ -15,7 +13,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
-use tempfile::TempDir;
+
+use crate::keeper::{Keeper, cache, free_port};
 
 /// How long anything may take on a busy machine before the test gives up.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -30,10 +29,7 @@ const SMALL_JVM: &[&str] = &["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLe
 
 /// A single KRaft node. It ends when it is dropped, or when this process does, however that ends.
 pub struct Broker {
-    server: Mutex<Option<Leashed>>,
-    _sweeper: Leashed,
-    folder: TempDir,
-    java_options: Vec<String>,
+    keeper: Keeper,
     port: u16,
     secure_port: u16,
 }
@@ -63,27 +59,20 @@ impl Broker {
 
     /// Starts a broker with these options for `java`, such as a benchmark's larger heap.
     pub fn start_with(java_options: &[&str]) -> Self {
-        let folder = tempfile::Builder::new().prefix("flott-kafka-").tempdir().unwrap();
-        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [port, secure_port, controller_port] =
-            listeners.each_ref().map(|l| l.local_addr().unwrap().port());
+        let mut server = Command::new("java");
+        server.args(java_options).arg("-cp").arg(class_path()).args(["kafka.Kafka", "server.properties"]);
         let broker = Self {
-            server: Mutex::new(None),
-            // The pause lets the server die first.
-            _sweeper: Leashed::spawn(r#"read _; (sleep 1; rm -rf "$1") &"#, |shell| shell.arg(folder.path())),
-            folder,
-            java_options: java_options.iter().map(ToString::to_string).collect(),
-            port,
-            secure_port,
+            keeper: Keeper::new(&server, Keeper::folder()),
+            port: free_port(),
+            secure_port: free_port(),
         };
-        broker.configure(controller_port);
-        drop(listeners);
+        broker.configure(free_port());
         broker.resume();
         broker
     }
 
     fn configure(&self, controller_port: u16) {
-        let (folder, port, secure_port) = (self.folder.path(), self.port, self.secure_port);
+        let (folder, port, secure_port) = (&self.keeper.folder, self.port, self.secure_port);
         succeed(
             Command::new("openssl")
                 .args("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2".split(' '))
@@ -139,22 +128,16 @@ impl Broker {
 
     /// Kills the broker. Its data and its ports stay for [`Broker::resume`].
     pub fn stop(&self) {
-        self.server.lock().unwrap().take();
+        self.keeper.order("KILL");
     }
 
     /// Starts the stopped broker, and waits until it serves.
     pub fn resume(&self) {
-        let mut server = self.server.lock().unwrap();
-        assert!(server.is_none(), "the broker is running");
-        let log_path = self.folder.path().join("server.log");
-        let log = File::create(&log_path).unwrap();
-        *server = Some(Leashed::spawn(r#""$@" & read _; kill -9 $!; wait"#, |shell| {
-            shell.arg("java").args(&self.java_options).arg("-cp").arg(class_path());
-            shell.args(["kafka.Kafka", "server.properties"]).current_dir(self.folder.path()).stderr(log)
-        }));
+        let earlier = self.keeper.log().len();
+        self.keeper.order("START");
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let log = fs::read_to_string(&log_path).unwrap();
+            let log = self.keeper.log().split_off(earlier);
             if log.contains("Kafka Server started") {
                 return;
             }
@@ -182,7 +165,7 @@ impl Broker {
 
     /// The self-signed certificate of [`Broker::secure_address`].
     pub fn certificate(&self) -> PathBuf {
-        self.folder.path().join("certificate.pem")
+        self.keeper.folder.join("certificate.pem")
     }
 
     /// The settings that a client of this broker starts from.
@@ -255,30 +238,24 @@ impl Topic<'_> {
         TopicProducer { producer, topic: self.name.clone() }
     }
 
-    /// Everything that a `read_committed` reader sees now, in each partition's order.
-    pub fn messages(&self) -> Vec<Message> {
+    /// A `read_committed` reader at the topic's beginning.
+    pub fn reader(&self) -> TopicReader {
         let consumer = self.consumer("flott-tests");
-        let mut unread = self.partitions(&consumer);
+        let unread = self.partitions(&consumer);
         let mut assignment = TopicPartitionList::new();
         for &partition in &unread {
             assignment.add_partition_offset(&self.name, partition, Offset::Beginning).unwrap();
         }
         consumer.assign(&assignment).unwrap();
+        TopicReader { consumer, unread }
+    }
 
-        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
-        let (mut messages, deadline) = (Vec::new(), Instant::now() + PATIENCE);
-        while !unread.is_empty() {
+    /// Everything that a `read_committed` reader sees now, in each partition's order.
+    pub fn messages(&self) -> Vec<Message> {
+        let (mut reader, mut messages, deadline) = (self.reader(), Vec::new(), Instant::now() + PATIENCE);
+        while !reader.unread.is_empty() {
             assert!(Instant::now() < deadline, "cannot read {} to its end", self.name);
-            match consumer.poll(Duration::from_millis(100)) {
-                Some(Ok(message)) => messages.push(Message {
-                    partition: message.partition(),
-                    key: message.key().map(text),
-                    value: message.payload().map(text).unwrap_or_default(),
-                }),
-                Some(Err(KafkaError::PartitionEOF(done))) => unread.retain(|&partition| partition != done),
-                // The client gets over connection errors by itself.
-                Some(Err(_)) | None => {}
-            }
+            messages.extend(reader.poll());
         }
         messages
     }
@@ -331,7 +308,7 @@ impl Topic<'_> {
 
     fn consumer(&self, group: &str) -> BaseConsumer {
         let mut config = self.broker.client_config();
-        config.set("group.id", group).set("enable.auto.commit", "false").set("fetch.wait.max.ms", "10");
+        config.set("group.id", group).set("enable.auto.commit", "false").set("fetch.wait.max.ms", "20");
         config.set("isolation.level", "read_committed").set("enable.partition.eof", "true");
         config.create().unwrap()
     }
@@ -352,6 +329,30 @@ impl Topic<'_> {
             assert!(Instant::now() < deadline, "{} did not get its partitions", self.name);
             thread::sleep(Duration::from_millis(20));
         }
+    }
+}
+
+/// Reads one [`Topic`].
+pub struct TopicReader {
+    consumer: BaseConsumer,
+    /// The partitions whose end has not been seen yet.
+    unread: Vec<i32>,
+}
+
+impl TopicReader {
+    /// The next message, if one comes soon.
+    pub fn poll(&mut self) -> Option<Message> {
+        let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
+        match self.consumer.poll(Duration::from_millis(100))? {
+            Ok(message) => {
+                let (key, value) = (message.key().map(text), message.payload().map(text).unwrap_or_default());
+                return Some(Message { partition: message.partition(), key, value });
+            }
+            Err(KafkaError::PartitionEOF(done)) => self.unread.retain(|&partition| partition != done),
+            // The client gets over connection errors by itself.
+            Err(_) => {}
+        }
+        None
     }
 }
 
@@ -402,29 +403,8 @@ impl TopicProducer {
     }
 }
 
-/// A shell script that waits at `read`, and goes on when this value is dropped or this process dies.
-struct Leashed(Child);
-
-impl Leashed {
-    fn spawn(script: &str, prepare: impl FnOnce(&mut Command) -> &mut Command) -> Self {
-        let mut shell = Command::new("sh");
-        // Ctrl-C reaches the whole process group, and the script must outlive it.
-        shell.args(["-c", &format!("trap '' INT TERM; {script}"), "sh"]);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Self(prepare(&mut shell).spawn().unwrap())
-    }
-}
-
-impl Drop for Leashed {
-    fn drop(&mut self) {
-        // `wait` closes the script's input first.
-        let _ = self.0.wait();
-    }
-}
-
 fn class_path() -> PathBuf {
-    let home = || Path::new(&env::var_os("HOME").expect("HOME is set")).join(".cache");
-    let jars = env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("flott-tests/kafka");
+    let jars = cache().join("kafka");
     assert!(jars.is_dir(), "the Kafka broker is not installed: run tests/install/kafka");
     jars.join("*")
 }
