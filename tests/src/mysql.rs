@@ -181,7 +181,12 @@ impl Database<'_> {
 
     /// Opens a session in this database.
     pub fn session(&self) -> Session {
-        Session::open(self.server.port, Some(&self.name)).unwrap()
+        self.try_session().unwrap()
+    }
+
+    /// Opens a session in this database, unless the server is away.
+    pub fn try_session(&self) -> mysql_async::Result<Session> {
+        Session::open(self.server.port, Some(&self.name))
     }
 
     /// Runs statements in a session of their own.

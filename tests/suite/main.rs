@@ -1,5 +1,6 @@
 //! The end-to-end tests, in one binary so that they link once.
 
+mod faults;
 mod files;
 mod files_sinks;
 mod files_tables;
