@@ -1,4 +1,16 @@
-//! flott runs stream jobs.
+//! A stream job runtime with the concepts of Flink's DataStream API.
+//!
+//! - [`run`] starts a job's workers by its [`Options`], and gives each an [`Environment`] in which to build the job.
+//! - A [`DataStream`] comes from a [`Source`] and ends in a [`Sink`]. [`connectors`] has those for files, Kafka and
+//!   MySQL, [`formats`] reads and writes their bytes, and [`IntoInput`] gives a source event time.
+//! - On a [`KeyedStream`], a [`KeyedProcessFunction`] has timers and the state that it declares in its [`Setup`], and a
+//!   [`WindowedStream`] gathers records by time.
+//! - Rules reach every worker as a [`BroadcastStream`], for a [`KeyedBroadcastProcessFunction`], or as a
+//!   [`BroadcastTable`].
+//! - An [`AsyncFunction`] asks other systems without blocking a worker.
+//! - A [`Harness`] runs one function in a unit test.
+//!
+//! `docs/writing-a-job.md` in the repository goes through all of these.
 
 /// The `flott` command. It is public for the binary's sake, and no part of the API.
 #[doc(hidden)]
@@ -14,6 +26,7 @@ mod velocity;
 pub use flott_operators::*;
 /// The layer under the DataStream API, for operators of one's own and for plain timely programs.
 pub use flott_runtime as runtime;
+pub use flott_runtime::time::{END_OF_TIME, NO_TIME};
 pub use flott_runtime::{
     Checkpoint, Context, Counter, Data, Error, EventTime, Execution, IntoInput, JobHandle, Options,
     Partition, Poll, Reader, Reject, Result, Sink, Source, Time, Waker,

@@ -2,6 +2,8 @@
 //!
 //! [`run`] gives each worker an [`Environment`], whose sources are [`DataStream`]s. A stream is transformed,
 //! [keyed](KeyedStream), connected to a [`BroadcastStream`] or a [`BroadcastTable`], and ends in a sink.
+//! Users' code runs in it as process functions such as [`KeyedProcessFunction`], which declare their state in a
+//! [`Setup`] and are tested in a [`Harness`], on a [`WindowedStream`], or as an [`AsyncFunction`].
 //! [`connectors`] has the sources and sinks, and [`formats`] turns their bytes into records.
 
 mod aggregate;

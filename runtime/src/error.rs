@@ -1,7 +1,7 @@
 //! Why a job fails, and whether starting it again can help.
 
 use std::any::Any;
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::io;
 
 /// The result of anything that can fail a job.
@@ -11,7 +11,7 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a job failed. The variant says who is at fault; the message is complete and fit to print.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The job was started or put together wrongly.
@@ -71,6 +71,13 @@ pub enum Error {
     /// The job was cancelled. It ends without complaint, and without a last checkpoint.
     #[error("the job was cancelled")]
     Cancelled,
+}
+
+/// The message, because this is what a `main` that returns the error prints.
+impl Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
 }
 
 impl Error {

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flott::runtime::time::END_OF_TIME;
 use flott::{
-    BroadcastState, Collector, Harness, IntoInput, KeyedBroadcastContext, KeyedBroadcastProcessFunction,
-    KeyedContext, Options, Result, Setup, Time, ValueState,
+    BroadcastState, Collector, END_OF_TIME, Harness, IntoInput, KeyedBroadcastContext,
+    KeyedBroadcastProcessFunction, KeyedContext, Options, Result, Setup, Time, ValueState,
 };
 use flott_tests::dataflow::{Running, eventually, in_every_mode};
 use flott_tests::feed::Feed;

@@ -4,10 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flott::connectors::FromIter;
-use flott::runtime::time::END_OF_TIME;
 use flott::{
-    AsyncBatchFunction, AsyncFunction, AsyncHarness, AsyncOptions, Collector, Error, IntoInput, KeyedContext,
-    KeyedProcessFunction, Options, Result, RetryStrategy, Time,
+    AsyncBatchFunction, AsyncFunction, AsyncHarness, AsyncOptions, Collector, END_OF_TIME, Error, IntoInput,
+    KeyedContext, KeyedProcessFunction, Options, Result, RetryStrategy, Time,
 };
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;

@@ -5,11 +5,10 @@ use std::fs;
 use std::time::Duration;
 
 use flott::connectors::FromIter;
-use flott::runtime::time::NO_TIME;
 use flott::{
     BroadcastContext, BroadcastProcessFunction, BroadcastState, Change, Collector, Harness, IntoInput,
-    KeyedBroadcastContext, KeyedBroadcastProcessFunction, KeyedContext, ListState, Options, OutputTag,
-    ProcessContext, Result, Setup,
+    KeyedBroadcastContext, KeyedBroadcastProcessFunction, KeyedContext, ListState, NO_TIME, Options,
+    OutputTag, ProcessContext, Result, Setup,
 };
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;

@@ -1,11 +1,10 @@
 //! Keyed functions, timers and connected streams.
 
 use flott::connectors::FromIter;
-use flott::runtime::time::NO_TIME;
 use flott::{
     CoProcessFunction, Collector, Either, Harness, IntoInput, KeyedCoProcessFunction, KeyedContext,
-    KeyedProcessFunction, OperatorState, Options, ProcessContext, ProcessFunction, Result, Setup, Time,
-    TimeDomain, ValueState,
+    KeyedProcessFunction, NO_TIME, OperatorState, Options, ProcessContext, ProcessFunction, Result, Setup,
+    Time, TimeDomain, ValueState,
 };
 use flott_tests::dataflow::{Running, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;

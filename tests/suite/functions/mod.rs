@@ -3,6 +3,8 @@
 mod aligned;
 mod async_io;
 mod broadcast;
+mod examples;
+mod extending;
 mod keyed;
 mod state;
 

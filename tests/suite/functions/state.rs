@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flott::runtime::time::NO_TIME;
 use flott::{
     AggregateFunction, AggregatingState, Collector, Harness, KeyedContext, KeyedProcessFunction, ListState,
-    MapState, Options, ReducingState, Result, Setup, StateDescriptor, Time, ValueState,
+    MapState, NO_TIME, Options, ReducingState, Result, Setup, StateDescriptor, Time, ValueState,
 };
 use flott_tests::dataflow::{Running, eventually, in_every_mode, sorted};
 use flott_tests::feed::Feed;

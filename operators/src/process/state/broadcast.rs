@@ -18,9 +18,13 @@ use crate::{BroadcastContext, Change, ProcessContext};
 /// Writing takes a [`BroadcastContext`], which only `process_broadcast_element` has. So this compiles:
 ///
 /// ```
-/// # use flott_operators::{BroadcastState, KeyedContext};
+/// # use flott_operators::{BroadcastState, KeyedBroadcastContext, KeyedContext};
 /// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
 ///     rules.read(context).get(&7);
+/// }
+///
+/// fn process_broadcast_element(rules: &BroadcastState<u32, String>, context: &mut KeyedBroadcastContext<u64>) {
+///     rules.write(context).remove(&7);
 /// }
 /// ```
 ///
