@@ -1,5 +1,8 @@
 //! The end-to-end tests, in one binary so that they link once.
 
+mod brakes;
+mod checkpoints;
+mod commands;
 mod faults;
 mod files;
 mod files_sinks;
@@ -7,12 +10,9 @@ mod files_tables;
 mod flink;
 mod functions;
 mod kafka;
-mod streams;
-
-mod brakes;
-mod checkpoints;
 mod mysql;
 mod processes;
 mod rest;
+mod streams;
 mod tables;
 mod windows;

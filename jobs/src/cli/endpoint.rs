@@ -34,14 +34,12 @@ impl Endpoint {
         self.url().is_some_and(|url| url.starts_with("mysql:"))
     }
 
-    /// Whether both are one file or folder, however it is spelt.
-    pub(crate) fn is_same_file(&self, other: &Self) -> bool {
-        let resolved = |endpoint: &Self| {
-            let path = endpoint.path().filter(|_| !endpoint.is_standard())?;
-            let is_special = fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
-            fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok().filter(|_| !is_special)
-        };
-        resolved(self).is_some_and(|path| Some(path) == resolved(other))
+    /// The full path of a file or folder, however it is spelt. It need not exist yet.
+    pub(crate) fn location(&self) -> Option<PathBuf> {
+        let path = std::path::absolute(self.path().filter(|_| !self.is_standard())?).ok()?;
+        let (existing, real) = path.ancestors().find_map(|it| Some((it, fs::canonicalize(it).ok()?)))?;
+        // Anything may be written to a device such as /dev/null.
+        (real.is_file() || real.is_dir()).then(|| real.join(path.strip_prefix(existing).unwrap_or(&path)))
     }
 
     /// The error for an endpoint that `option` cannot use.

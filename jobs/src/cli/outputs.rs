@@ -56,13 +56,16 @@ pub(super) type MessageKey<T> = Box<dyn Fn(&T) -> Option<String>>;
 impl OutputArgs {
     /// Refuses sinks that would overwrite one of the `inputs`, or each other.
     pub(super) fn check(&self, inputs: &[&Endpoint]) -> Result {
-        let sinks: Vec<_> = [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).collect();
-        for (index, sink) in sinks.iter().enumerate() {
-            if inputs.iter().chain(&sinks[..index]).any(|other| sink.is_same_file(other)) {
-                return Err(Error::settings(format!(
-                    "{sink} is named twice; each output needs a place of its own"
-                )));
+        let mut written = Vec::new();
+        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects) {
+            let Some(place) = sink.location() else { continue };
+            let holds_it = |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));
+            if let Some(input) = inputs.iter().find(holds_it) {
+                return Err(Error::settings(format!("the job cannot write {sink}, because it reads {input}")));
+            } else if written.contains(&place) {
+                return Err(Error::settings(format!("{sink} is named twice; each output needs its own place")));
             }
+            written.push(place);
         }
         Ok(())
     }

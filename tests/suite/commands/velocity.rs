@@ -1,0 +1,235 @@
+//! Velocity rules.
+
+use std::collections::{HashMap, HashSet};
+
+use flott_tests::cli::{Process, Workspace};
+use flott_tests::dataflow::sorted;
+use serde_json::{Value, json};
+
+use super::{lines, pairs};
+
+const HEADER: &str = "id,predicate,group_by,time_window,alert_when,cooldown,from\n";
+const JOB: &str = "match --events e.jsonl --rules rules.csv --time ts";
+
+fn workspace(rules: &str, events: &str) -> Workspace {
+    Workspace::with(&[("rules.csv", &format!("{HEADER}{rules}")), ("e.jsonl", events)])
+}
+
+/// Events of one user at these times, numbered by them.
+fn at(times: impl IntoIterator<Item = u64>) -> String {
+    lines(times, |ts| json!({"n": ts, "ts": ts, "user": 1, "amount": 1.5}))
+}
+
+#[derive(Clone, Copy)]
+struct Order {
+    n: u64,
+    ts: u64,
+    user: Option<u64>,
+    shop: u64,
+    amount: Option<u64>,
+}
+
+/// Orders with many equal times, up to 3 s out of order, and with busy and rare users.
+fn orders(count: u64) -> Vec<Order> {
+    let mut seed = 1_u64;
+    let mut draw = |below: u64| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed >> 33) % below
+    };
+    let order = |n| {
+        let users = 1 + draw(300);
+        let (user, amount) = (Some(draw(users)).filter(|_| draw(20) > 0), Some(draw(100)).filter(|_| draw(9) > 0));
+        Order { n, ts: (n / 4 + draw(4)) * 1000, user, shop: draw(5), amount }
+    };
+    (0..count).map(order).collect()
+}
+
+type Group = Option<(u64, u64)>;
+
+/// A rule as text, and in Rust.
+struct Model {
+    row: &'static str,
+    passes: fn(&Order) -> bool,
+    group: fn(&Order) -> Group,
+    window: u64,
+    cooldown: u64,
+    alerts: fn(&Order, &[&Order], &[u64]) -> bool,
+}
+
+const MODELS: [Model; 5] = [
+    Model {
+        row: "burst,TRUE,user,1min,COUNT(*) >= 6 AND SUM(amount) > 300,,",
+        passes: |_| true,
+        group: |order| Some((order.user?, 0)),
+        window: 60_000,
+        cooldown: 0,
+        alerts: |_, window, amounts| window.len() >= 6 && amounts.iter().sum::<u64>() > 300,
+    },
+    Model {
+        row: "spread,amount >= 20,user,5min,COUNT(DISTINCT shop) = 4,30s,",
+        passes: |order| order.amount >= Some(20),
+        group: |order| Some((order.user?, 0)),
+        window: 300_000,
+        cooldown: 30_000,
+        alerts: |_, window, _| window.iter().map(|order| order.shop).collect::<HashSet<_>>().len() == 4,
+    },
+    Model {
+        row: "swing,TRUE,\"user, shop\",10min,MAX(amount) > 20 * MIN(amount),,",
+        passes: |_| true,
+        group: |order| Some((order.user?, order.shop)),
+        window: 600_000,
+        cooldown: 0,
+        alerts: |_, _, amounts| amounts.iter().max().copied() > amounts.iter().min().map(|least| 20 * least),
+    },
+    Model {
+        row: "outlier,shop < 3,shop,20s,amount > 1.8 * AVG(amount) OR COUNT(amount) > 23,,",
+        passes: |order| order.shop < 3,
+        group: |order| Some((order.shop, 0)),
+        window: 20_000,
+        cooldown: 0,
+        alerts: |order, _, amounts| {
+            let (count, sum) = (amounts.len() as u64, amounts.iter().sum::<u64>());
+            order.amount.is_some_and(|amount| amount * count * 10 > 18 * sum) || count > 23
+        },
+    },
+    Model {
+        row: "rare,amount > 90,,,,1min,",
+        passes: |order| order.amount > Some(90),
+        group: |_| Some((0, 0)),
+        window: 0,
+        cooldown: 60_000,
+        alerts: |_, _, _| true,
+    },
+];
+
+/// The alerts, found by looking at every pair of orders in a group.
+fn expected(orders: &[Order]) -> Vec<String> {
+    let mut found = Vec::new();
+    for model in &MODELS {
+        let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+        for order in orders.iter().filter(|order| (model.passes)(order) && (model.group)(order).is_some()) {
+            groups.entry((model.group)(order)).or_default().push(order);
+        }
+        for mut group in groups.into_values() {
+            group.sort_by_key(|order| order.ts);
+            let mut quiet_until = 0;
+            for order in &group {
+                let is_inside = |other: &&Order| other.ts <= order.ts && order.ts <= other.ts + model.window;
+                let window: Vec<_> = group.iter().copied().filter(is_inside).collect();
+                let amounts: Vec<_> = window.iter().filter_map(|order| order.amount).collect();
+                if order.ts >= quiet_until && (model.alerts)(order, &window, &amounts) {
+                    quiet_until = order.ts + model.cooldown;
+                    found.push(format!("{}:{}", model.row.split(',').next().unwrap(), order.n));
+                }
+            }
+        }
+    }
+    sorted(found)
+}
+
+fn modelled_workspace(orders: &[Order]) -> Workspace {
+    let line = |n| {
+        let Order { n, ts, user, shop, amount } = orders[n as usize];
+        json!({"n": n, "ts": ts, "user": user, "shop": shop, "amount": amount})
+    };
+    workspace(&MODELS.map(|model| model.row).join("\n"), &lines(0..orders.len() as u64, line))
+}
+
+#[test]
+fn alerts_are_those_of_a_plain_model_and_all_other_events_are_unmatched() {
+    let orders = orders(5_000);
+    let (work, expected) = (modelled_workspace(&orders), expected(&orders));
+    for model in &MODELS {
+        assert!(expected.iter().filter(|pair| pair.starts_with(&model.row[..4])).count() > 10, "{}", model.row);
+    }
+    let alerted: HashSet<u64> = expected.iter().map(|pair| pair.split_once(':').unwrap().1.parse().unwrap()).collect();
+    for options in ["-p 1", "-p 3 --align", "-p 2 --key shop -D flott.serialize-channels=true"] {
+        assert_eq!(pairs(&work.run(&format!("{JOB} --unmatched rest.jsonl {options}")).records()), expected);
+        let rest = sorted(work.records("rest.jsonl").iter().map(|it| it["event"]["n"].as_u64().unwrap()).collect());
+        assert_eq!(rest, Vec::from_iter((0..5_000).filter(|n| !alerted.contains(n))));
+    }
+}
+
+#[test]
+fn windows_and_cooldowns_survive_stops_and_rescaling() {
+    let orders = orders(5_000);
+    let work = modelled_workspace(&orders);
+    let job = format!("{JOB} --output out/ --checkpoint-dir state --checkpoint-interval 50ms");
+    for workers in [3, 1, 4] {
+        let before = work.records("out").len();
+        let mut run = work.start(&format!("{job} -p {workers} --rate 1000"));
+        run.wait_until("more alerts", |_| work.records("out").len() > before + 50);
+        run.stop().succeeded();
+    }
+    work.run(&format!("{job} -p 2")).succeeded();
+    assert_eq!(pairs(&work.records("out")), expected(&orders));
+}
+
+#[test]
+fn a_window_has_both_its_ends_and_every_event_of_its_time() {
+    let work = workspace("two,TRUE,user,1s,COUNT(*) >= 2 AND sum(amount) > 0,,\n", &at([0, 1000, 2001, 5000, 5000]));
+    let found = work.run(JOB).records();
+    assert_eq!(pairs(&found), ["two:1000", "two:5000", "two:5000"]);
+    assert_eq!(found[0]["aggregates"], json!({"COUNT(*)": 2, "SUM(amount)": 3.0}));
+}
+
+#[test]
+fn a_late_event_meets_plain_rules_only_and_is_reported_once() {
+    let rules = "plain,n = 1000,,,,,\nby-user,TRUE,user,1h,COUNT(*) > 0,,\nall,TRUE,,1h,COUNT(*) = 3,,\n";
+    let work = workspace(rules, &at([9000, 4000, 1000]));
+    let found = work.run(JOB).said(&["e.jsonl:3", "--max-delay 8000ms", "1 late"]).records();
+    assert_eq!(pairs(&found), ["by-user:4000", "by-user:9000", "plain:1000"]);
+    work.run(&format!("{JOB} --rejects late.jsonl")).said(&["1 rejects"]);
+    assert_eq!(work.run(&format!("{JOB} --max-delay 8000ms")).records().len(), 5);
+}
+
+#[test]
+fn a_new_threshold_keeps_the_window_and_a_new_predicate_does_not() {
+    let rules = "r,TRUE,user,1h,COUNT(*) >= 9,,0\nr,TRUE,user,1h,COUNT(*) >= 3,,3\nr,n > 0,user,1h,COUNT(*) >= 3,,5\n";
+    let found = workspace(rules, &at(1..8)).run(&format!("{JOB} --align --rules-time from")).records();
+    assert_eq!(pairs(&found), ["r:3", "r:4", "r:7"]);
+}
+
+#[test]
+fn live_rules_are_added_changed_and_removed() {
+    const TICK: &str = "tick,TRUE,,1h,COUNT(*) > 0,,\n";
+    let work = workspace(TICK, &at([0]));
+    let mut job = work.start(&format!("{JOB} --follow --max-delay 0s --idle-timeout 50ms -p 2"));
+    job.wait_for_records(1);
+    let mut step = 0;
+    // An invalid row, which is logged, shows that the rows before it have been read.
+    let mut count_under = |job: &mut Process, rules: &str| -> Value {
+        step += 1;
+        work.write("rules.csv", format!("{HEADER}{TICK}{rules}\nstep{step},(,,,,,\n"));
+        job.wait_for_log(&format!("step{step}"));
+        work.append("e.jsonl", &at([step]));
+        let is = |found: &Value, rule: &str| found["rule_id"] == rule && found["event"]["n"] == step;
+        job.wait_until("the event's alerts", |job| job.records().iter().any(|found| is(found, "tick")));
+        job.records().iter().find(|found| is(found, "r")).map_or(Value::Null, |it| it["aggregates"]["COUNT(*)"].clone())
+    };
+    assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 1,,"), 1);
+    assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 3,,"), Value::Null);
+    assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 2,,"), 3);
+    assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= >,,"), 4);
+    assert_eq!(count_under(&mut job, ""), Value::Null);
+    assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 1,,"), 1);
+    let ticks = job.stop().records().into_iter().filter(|found| found["rule_id"] == "tick");
+    assert_eq!(Vec::from_iter(ticks.map(|tick| tick["aggregates"]["COUNT(*)"].clone())), [1, 2, 3, 4, 5, 6, 7]);
+}
+
+#[test]
+fn a_velocity_rule_that_makes_no_sense_is_named() {
+    for (row, cause) in [
+        ("r,TRUE,user,1h,,,", "needs an alert_when"),
+        ("r,TRUE,user,,COUNT(*) > 1,,", "needs a time_window"),
+        ("r,TRUE,user,,,,", "needs a time_window or a cooldown"),
+        ("r,TRUE,user,soon,COUNT(*) > 1,,", "time_window: "),
+        ("r,TRUE,user,1h,amount > 1,,", "needs an aggregate"),
+        ("r,TRUE,user,1h,COUNT(*) > > 1,,", "alert_when, line 1, column 12"),
+    ] {
+        workspace(row, &at([1])).run(JOB).failed(1, &["rules.csv:2: rule `r`", cause]);
+    }
+    let work = workspace("r,TRUE,usr,1h,SUM(amount) > 1,,", "");
+    work.write("e.csv", "ts,user,amount\n1,1,1\n");
+    work.run(&JOB.replace("e.jsonl", "e.csv")).failed(1, &["rule `r`", "`usr`", "`user`"]);
+}
