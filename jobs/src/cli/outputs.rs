@@ -59,11 +59,16 @@ impl OutputArgs {
         let mut written = Vec::new();
         for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects) {
             let Some(place) = sink.location() else { continue };
-            let holds_it = |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));
+            let holds_it =
+                |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));
             if let Some(input) = inputs.iter().find(holds_it) {
-                return Err(Error::settings(format!("the job cannot write {sink}, because it reads {input}")));
+                return Err(Error::settings(format!(
+                    "the job cannot write {sink}, because it reads {input}"
+                )));
             } else if written.contains(&place) {
-                return Err(Error::settings(format!("{sink} is named twice; each output needs its own place")));
+                return Err(Error::settings(format!(
+                    "{sink} is named twice; each output needs its own place"
+                )));
             }
             written.push(place);
         }

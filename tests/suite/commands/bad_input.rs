@@ -33,7 +33,10 @@ fn an_unreadable_event_stops_the_job_or_is_kept_with_its_cause() {
 #[test]
 fn invalid_rules_in_a_file_stop_the_job_before_any_event() {
     for (rules, causes) in [
-        ("id,predicate\nok,TRUE\na,amount > > 1\nb,LENGTH(x) > 1\n", &["bad.csv:3: rule `a`", "column 10", "CHAR_LENGTH"][..]),
+        (
+            "id,predicate\nok,TRUE\na,amount > > 1\nb,LENGTH(x) > 1\n",
+            &["bad.csv:3: rule `a`", "column 10", "CHAR_LENGTH"][..],
+        ),
         ("id,predicate\n,TRUE\n", &["bad.csv:2", "`id` is empty"]),
         ("id,predicate\na,\n", &["rule `a`", "`predicate` is empty"]),
         ("id,predicate,enabled\na,TRUE,maybe\n", &["rule `a`", "neither true nor false"]),
@@ -42,7 +45,8 @@ fn invalid_rules_in_a_file_stop_the_job_before_any_event() {
         ("id,predicate,time_window,alert_when\na,TRUE,1h,COUNT(*) > 1\n", &["rule `a`", "--time"]),
     ] {
         let work = Workspace::with(&[EVENTS, ("bad.csv", rules)]);
-        let ended = work.run("match --events e.jsonl --rules bad.csv --rejects rejects.jsonl").failed(1, causes);
+        let ended =
+            work.run("match --events e.jsonl --rules bad.csv --rejects rejects.jsonl").failed(1, causes);
         assert_eq!(ended.stdout, "");
     }
 }
@@ -52,11 +56,13 @@ fn a_field_that_the_input_never_has_is_reported_with_the_nearest() {
     let json = lines(0..3, |n| json!({"n": n, "Amount": 20, "rare": 1})).replacen(",\"rare\":1", "", 2);
     let rules = "id,predicate\nlarge,amount > 10\nseldom,rare = 1\n";
     let work = Workspace::with(&[("e.csv", "n, AMMOUNT\n1,20\n"), ("e.jsonl", &json), ("rules.csv", rules)]);
-    work.run("match --events e.csv --rules rules.csv").failed(1, &["e.csv", "rule `large`", "`amount`", "`AMMOUNT`"]);
+    work.run("match --events e.csv --rules rules.csv")
+        .failed(1, &["e.csv", "rule `large`", "`amount`", "`AMMOUNT`"]);
     work.run("match --events e.csv --rules rules.csv --key m").failed(1, &["e.csv", "`m`"]);
 
     let ended = work.run("match --events e.jsonl --rules rules.csv --key nn").succeeded();
-    let ended = ended.said(&["rule `large` names the field `amount`", "`Amount`", "--key names the field `nn`"]);
+    let ended =
+        ended.said(&["rule `large` names the field `amount`", "`Amount`", "--key names the field `nn`"]);
     assert!(!ended.stderr.contains("seldom"), "{}", ended.stderr);
 }
 
@@ -64,7 +70,9 @@ fn a_field_that_the_input_never_has_is_reported_with_the_nearest() {
 fn text_that_is_no_number_is_counted_and_warned_of_once() {
     let events = lines(0..2_000, |n| json!({"n": n, "amount": if n == 7 { "11" } else { "1,5" }}));
     let work = Workspace::with(&[("e.jsonl", &events), RULES]);
-    let ended = work.run("match --events e.jsonl --rules rules.csv -p 3").said(&["1,999 with a value of the wrong type"]);
+    let ended = work
+        .run("match --events e.jsonl --rules rules.csv -p 3")
+        .said(&["1,999 with a value of the wrong type"]);
     assert_eq!(ended.stderr.matches("rule `large` needs a number in `amount`").count(), 1);
     assert_eq!(pairs(&ended.records()), ["large:7"]);
 }

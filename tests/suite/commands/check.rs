@@ -6,8 +6,16 @@ use flott_tests::cli::Workspace;
 fn every_invalid_rule_is_listed() {
     let rules = "id,predicate,enabled\nok,TRUE,\na,x > > 1,\n,TRUE,\npaused,> >,0\nb,FOO(x),\n";
     let work = Workspace::with(&[("rules.csv", rules)]);
-    let causes = ["rules.csv:3: rule `a`", "rules.csv:4: `id` is empty", "rules.csv:6: rule `b`", "3 rules are invalid"];
-    assert_eq!(work.run("check --rules rules.csv").failed(1, &causes).stdout, "1 rule is valid and in force\n");
+    let causes = [
+        "rules.csv:3: rule `a`",
+        "rules.csv:4: `id` is empty",
+        "rules.csv:6: rule `b`",
+        "3 rules are invalid",
+    ];
+    assert_eq!(
+        work.run("check --rules rules.csv").failed(1, &causes).stdout,
+        "1 rule is valid and in force\n"
+    );
 }
 
 #[test]

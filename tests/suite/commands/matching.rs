@@ -17,7 +17,8 @@ fn a_match_names_its_rule_and_source_and_carries_the_event_unchanged() {
     let event = r#"{"n": 1, "amount": 12.50, "id": 18446744073709551617}"#;
     let rules = "id,predicate,severity,enabled,is_deleted\n7,amount > 10,\"hi\"\"gh\",yes,0\n";
     let work = Workspace::with(&[("orders.jsonl", &format!("\n{event}\n")), ("rules.csv", rules)]);
-    let ended = work.run("match --events orders.jsonl --rules rules.csv").said(&["1 events, 1 matches, 0 rejects"]);
+    let ended =
+        work.run("match --events orders.jsonl --rules rules.csv").said(&["1 events, 1 matches, 0 rejects"]);
     let version = &records(&ended.stdout)[0]["rule_version"];
     let expected = format!(
         r#"{{"rule_id":"7","rule_version":{version},"source":"orders.jsonl:2","event":{event},"rule":{{"severity":"hi\"gh"}}}}"#
@@ -41,7 +42,10 @@ fn later_rows_replace_pause_and_remove_rules_and_those_are_not_validated() {
     let rules = "id,predicate,enabled,is_deleted
 replaced,n = 1,,\nreplaced,n = 2,,\npaused,TRUE,,\npaused,> >,false,\nremoved,> >,,\nremoved,,,1\nmended,> >,,\nmended,n = 1,1,0\n";
     let work = Workspace::with(&[("e.jsonl", &lines(1..3, |n| json!({"n": n}))), ("rules.csv", rules)]);
-    assert_eq!(pairs(&work.run("match --events e.jsonl --rules rules.csv").records()), ["mended:1", "replaced:2"]);
+    assert_eq!(
+        pairs(&work.run("match --events e.jsonl --rules rules.csv").records()),
+        ["mended:1", "replaced:2"]
+    );
 }
 
 #[test]
@@ -49,7 +53,8 @@ fn a_table_keeps_its_own_column_names_and_way_of_deleting() {
     let rules = r#"{"Name":"a","expr":"n = 1","deleted_at":null,"predicate":"kept"}
 {"Name":"b","expr":"n = 1","deleted_at":"2026-01-01"}"#;
     let work = Workspace::with(&[("e.jsonl", "{\"n\":1}"), ("rules.jsonl", rules)]);
-    let command = "match --events e.jsonl --rules rules.jsonl --rule-column predicate=expr --rule-column id=name";
+    let command =
+        "match --events e.jsonl --rules rules.jsonl --rule-column predicate=expr --rule-column id=name";
     let found = work.run_with(command, &["--soft-delete", "deleted_at IS NOT NULL"]).records();
     assert_eq!(pairs(&found), ["a:1"]);
     assert_eq!(found[0]["rule"], json!({"deleted_at": null, "predicate": "kept"}));
@@ -112,7 +117,8 @@ fn events_wait_for_rules_that_come_late_unless_told_not_to() {
 
 #[test]
 fn an_empty_table_counts_as_loaded() {
-    let work = Workspace::with(&[("e.jsonl", "{\"n\":1}\n"), ("rules.csv", "id,predicate\n"), ("rules.jsonl", "")]);
+    let work =
+        Workspace::with(&[("e.jsonl", "{\"n\":1}\n"), ("rules.csv", "id,predicate\n"), ("rules.jsonl", "")]);
     for rules in ["rules.csv", "rules.jsonl"] {
         let found = work.run(&format!("match --events e.jsonl --rules {rules} --unmatched -")).records();
         assert_eq!(found, [json!({"event": {"n": 1}})]);
@@ -149,7 +155,8 @@ fn a_changelogs_new_rows_are_events() {
 {"op":"u","before":{"n":1,"ts":1},"after":{"n":2,"ts":2}}
 {"op":"d","before":{"n":2,"ts":2}}"#;
     let work = Workspace::with(&[("e.txt", changes), ANY]);
-    let found = work.run("match --events e.txt --events-format debezium-json --rules any.csv --time ts").records();
+    let found =
+        work.run("match --events e.txt --events-format debezium-json --rules any.csv --time ts").records();
     assert_eq!(pairs(&found), ["any:1", "any:2"]);
 }
 

@@ -11,7 +11,11 @@ use serde_json::Value;
 /// Each match as `RULE:N`, where N is the field `n` of its event, sorted.
 fn pairs(matches: &[Value]) -> Vec<String> {
     let pair = |found: &Value| {
-        format!("{}:{}", found["rule_id"].as_str().unwrap(), found["event"]["n"].to_string().trim_matches('"'))
+        format!(
+            "{}:{}",
+            found["rule_id"].as_str().unwrap(),
+            found["event"]["n"].to_string().trim_matches('"')
+        )
     };
     flott_tests::dataflow::sorted(matches.iter().map(pair).collect())
 }

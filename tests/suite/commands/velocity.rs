@@ -38,7 +38,8 @@ fn orders(count: u64) -> Vec<Order> {
     };
     let order = |n| {
         let users = 1 + draw(300);
-        let (user, amount) = (Some(draw(users)).filter(|_| draw(20) > 0), Some(draw(100)).filter(|_| draw(9) > 0));
+        let (user, amount) =
+            (Some(draw(users)).filter(|_| draw(20) > 0), Some(draw(100)).filter(|_| draw(9) > 0));
         Order { n, ts: (n / 4 + draw(4)) * 1000, user, shop: draw(5), amount }
     };
     (0..count).map(order).collect()
@@ -140,12 +141,18 @@ fn alerts_are_those_of_a_plain_model_and_all_other_events_are_unmatched() {
     let orders = orders(5_000);
     let (work, expected) = (modelled_workspace(&orders), expected(&orders));
     for model in &MODELS {
-        assert!(expected.iter().filter(|pair| pair.starts_with(&model.row[..4])).count() > 10, "{}", model.row);
+        assert!(
+            expected.iter().filter(|pair| pair.starts_with(&model.row[..4])).count() > 10,
+            "{}",
+            model.row
+        );
     }
-    let alerted: HashSet<u64> = expected.iter().map(|pair| pair.split_once(':').unwrap().1.parse().unwrap()).collect();
+    let alerted: HashSet<u64> =
+        expected.iter().map(|pair| pair.split_once(':').unwrap().1.parse().unwrap()).collect();
     for options in ["-p 1", "-p 3 --align", "-p 2 --key shop -D flott.serialize-channels=true"] {
         assert_eq!(pairs(&work.run(&format!("{JOB} --unmatched rest.jsonl {options}")).records()), expected);
-        let rest = sorted(work.records("rest.jsonl").iter().map(|it| it["event"]["n"].as_u64().unwrap()).collect());
+        let rest =
+            sorted(work.records("rest.jsonl").iter().map(|it| it["event"]["n"].as_u64().unwrap()).collect());
         assert_eq!(rest, Vec::from_iter((0..5_000).filter(|n| !alerted.contains(n))));
     }
 }
@@ -167,7 +174,8 @@ fn windows_and_cooldowns_survive_stops_and_rescaling() {
 
 #[test]
 fn a_window_has_both_its_ends_and_every_event_of_its_time() {
-    let work = workspace("two,TRUE,user,1s,COUNT(*) >= 2 AND sum(amount) > 0,,\n", &at([0, 1000, 2001, 5000, 5000]));
+    let work =
+        workspace("two,TRUE,user,1s,COUNT(*) >= 2 AND sum(amount) > 0,,\n", &at([0, 1000, 2001, 5000, 5000]));
     let found = work.run(JOB).records();
     assert_eq!(pairs(&found), ["two:1000", "two:5000", "two:5000"]);
     assert_eq!(found[0]["aggregates"], json!({"COUNT(*)": 2, "SUM(amount)": 3.0}));
@@ -205,7 +213,10 @@ fn live_rules_are_added_changed_and_removed() {
         work.append("e.jsonl", &at([step]));
         let is = |found: &Value, rule: &str| found["rule_id"] == rule && found["event"]["n"] == step;
         job.wait_until("the event's alerts", |job| job.records().iter().any(|found| is(found, "tick")));
-        job.records().iter().find(|found| is(found, "r")).map_or(Value::Null, |it| it["aggregates"]["COUNT(*)"].clone())
+        job.records()
+            .iter()
+            .find(|found| is(found, "r"))
+            .map_or(Value::Null, |it| it["aggregates"]["COUNT(*)"].clone())
     };
     assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 1,,"), 1);
     assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 3,,"), Value::Null);
@@ -214,7 +225,10 @@ fn live_rules_are_added_changed_and_removed() {
     assert_eq!(count_under(&mut job, ""), Value::Null);
     assert_eq!(count_under(&mut job, "r,TRUE,,1h,COUNT(*) >= 1,,"), 1);
     let ticks = job.stop().records().into_iter().filter(|found| found["rule_id"] == "tick");
-    assert_eq!(Vec::from_iter(ticks.map(|tick| tick["aggregates"]["COUNT(*)"].clone())), [1, 2, 3, 4, 5, 6, 7]);
+    assert_eq!(
+        Vec::from_iter(ticks.map(|tick| tick["aggregates"]["COUNT(*)"].clone())),
+        [1, 2, 3, 4, 5, 6, 7]
+    );
 }
 
 #[test]
