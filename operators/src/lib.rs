@@ -42,7 +42,9 @@ pub use process::{
     StateDescriptor, TimeDomain, ValueState,
 };
 pub use stream::{BroadcastStream, Connect, DataSink, DataStream, KeyedStream};
-pub use table::{BroadcastTable, Edit, Late, TableHandle, TableIndex, TableJoin, TableKey, TableView};
+pub use table::{
+    BroadcastTable, Edit, Late, TableFunction, TableHandle, TableIndex, TableJoin, TableKey, TableView,
+};
 pub use window::{
     EventTimeSessionWindows, ProcessingTimeSessionWindows, SlidingEventTimeWindows,
     SlidingProcessingTimeWindows, TimeWindow, TumblingEventTimeWindows, TumblingProcessingTimeWindows,

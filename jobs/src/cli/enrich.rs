@@ -1,10 +1,8 @@
 //! `flott enrich`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use flott_operators::formats::Row;
-use flott_operators::{BroadcastTable, Environment, TableView};
+use flott_operators::{BroadcastTable, Environment};
 use flott_runtime::{Result, parse_duration, parse_size};
 
 use super::endpoint::Endpoint;
@@ -13,7 +11,7 @@ use super::format::{self, InputFormat};
 use super::job::JobArgs;
 use super::outputs::UNMATCHED;
 use super::table::{HEADING, TableArgs, TableInput};
-use crate::enrich::{Dimension, Enriched, EnrichedLines, EventKey, RowKey};
+use crate::enrich::{Dimension, Enriched, EnrichedLines, Enricher};
 use crate::tables::{Faults, INVALID};
 
 #[derive(clap::Args)]
@@ -105,19 +103,7 @@ impl JoinArgs {
         let table: BroadcastTable<'_, _, _> = self.ttl.into_iter().fold(table, BroadcastTable::ttl);
 
         let enriched = job.join(events.rows, table, &mut rejects, |context| {
-            let (mut key, inner, joined) =
-                (EventKey::new(&fields), self.inner, context.counter("numEventsWithRow"));
-            let mut watcher = job.watch.watcher();
-            fields.iter().for_each(|field| watcher.look_for(field, "--on"));
-            move |event: &Row, table: &TableView<'_, RowKey, Arc<str>>, out| {
-                watcher.see(event);
-                let row = table.get(key.read(event));
-                joined.add(row.is_some().into());
-                if row.is_some() || !inner {
-                    out.collect(Enriched { event: event.clone(), row: row.cloned() });
-                }
-                Ok(row.is_some())
-            }
+            Enricher::new(&fields, self.inner, job.watch.watcher(), context)
         });
 
         job.outputs.write_unmatched(|| enriched.side_output(UNMATCHED))?;

@@ -4,18 +4,18 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use flott_operators::formats::Row;
-use flott_operators::{
-    BroadcastTable, Collector, DataStream, Environment, Late, TableIndex, TableKey, TableView, execute,
-};
+use flott_operators::{BroadcastTable, DataStream, Environment, Late, TableIndex, TableKey, execute};
 use flott_runtime::{Context, Data, Error, Execution, Options, Reject, Result, parse_duration};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::endpoint::Endpoint;
 use super::events::{EventArgs, EventReader, Events, TIME_HEADING, TimeArgs};
-use super::outputs::{MessageKey, OutputArgs, UNMATCHED, Unmatched};
+use super::join::Bookkeeper;
+use super::outputs::{MessageKey, OutputArgs};
 use super::progress::Monitor;
 use super::table::{self, Reading};
 use crate::fields::{self, FieldWatch, Selector};
+use crate::tables::Joiner;
 
 /// With no `--key`, a single file's lines are dealt to the workers in runs of this many.
 const LINES_PER_RUN: u64 = 512;
@@ -126,18 +126,15 @@ impl JobArgs {
         .open(env)
     }
 
-    /// Has the function that `make` gives handle each event with `table`. It says whether the event matched.
-    /// The result has the side output [`UNMATCHED`], and the late events are added to `rejects`.
-    pub(super) fn join<'s, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
+    /// Has the joiner that `make` gives handle each event with `table`. The result has the side output
+    /// [`UNMATCHED`](super::outputs::UNMATCHED), and the late events are added to `rejects`.
+    pub(super) fn join<'s, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, J: Joiner<K, V, I>>(
         &self,
         events: DataStream<'s, Row>,
         table: BroadcastTable<'s, K, V, I>,
         rejects: &mut Vec<DataStream<'s, Reject>>,
-        make: impl FnOnce(&Context) -> F,
-    ) -> DataStream<'s, U>
-    where
-        F: FnMut(&Row, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result<bool> + 'static,
-    {
+        make: impl FnOnce(&Context) -> J,
+    ) -> DataStream<'s, J::Output> {
         let mut join = match self.routing() {
             Some(route) => events.key_by(route).connect(table),
             None => events.connect(table),
@@ -150,24 +147,10 @@ impl JobArgs {
         } else if cold_start == ColdStart::Process {
             join = join.without_waiting();
         }
-        let keeps_unmatched = self.outputs.unmatched.is_some();
-        let results = join.process_with(|context| {
-            let (mut function, mut watcher) = (make(context), self.watch.watcher());
+        let results = join.process_by(|context| {
+            let mut watcher = self.watch.watcher();
             self.key.iter().for_each(|key| watcher.look_for(key, "--key"));
-            let (events, early) = (context.counter("numEvents"), context.counter("numEventsBeforeTable"));
-            move |event: Row, table: &TableView<'_, K, V, I>, out: &mut Collector<'_, U>| {
-                events.add(1);
-                watcher.see(&event);
-                let too_early = !table.is_loaded();
-                if too_early {
-                    early.add(1);
-                }
-                let has_matched = !(too_early && keeps_unmatched) && function(&event, table, out)?;
-                if keeps_unmatched && !has_matched {
-                    out.output(UNMATCHED, Unmatched { event, too_early });
-                }
-                Ok(())
-            }
+            Bookkeeper::new(make(context), self.outputs.unmatched.is_some(), watcher, context)
         });
         if align && self.outputs.rejects.is_some() {
             rejects.push(results.side_output(Late::<Row>::TAG).map(|Late { record, needed, .. }| {

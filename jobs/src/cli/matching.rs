@@ -1,6 +1,5 @@
 //! `flott match`.
 
-use flott_operators::formats::Row;
 use flott_operators::{DataStream, Environment};
 use flott_runtime::Result;
 
@@ -8,7 +7,7 @@ use super::job::JobArgs;
 use super::outputs::{UNMATCHED, Unmatched};
 use super::rules::RuleArgs;
 use super::table::TableInput;
-use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, RuleColumns, RuleTable, Rules};
+use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, RuleColumns, RuleTable};
 use crate::tables::INVALID;
 use crate::velocity::{self, SIGHTINGS};
 
@@ -51,8 +50,7 @@ fn build(job: &JobArgs, rules: &TableInput<RuleColumns>, env: &Environment<'_>) 
         keeps_unmatched: job.outputs.unmatched.is_some(),
     };
     let matches = job.join(events.rows, table.clone(), &mut rejects, |context| {
-        let mut matcher = Matcher::new(context, settings, job.watch.watcher());
-        move |event: &Row, rules: &Rules<'_>, out| matcher.find(event, rules, out)
+        Matcher::new(context, settings, job.watch.watcher())
     });
     let matches = matches.uid("match");
     let alerts = has_event_time.then(|| {

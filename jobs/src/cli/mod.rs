@@ -6,6 +6,7 @@ mod enrich;
 mod events;
 mod format;
 mod job;
+mod join;
 mod matching;
 mod outputs;
 mod progress;

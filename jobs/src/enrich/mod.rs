@@ -1,10 +1,13 @@
 //! Joins events with the rows of a dimension table.
 
+mod enricher;
+
 use std::sync::Arc;
 
 use flott_operators::formats::{Encoding, Field, Row};
 use flott_runtime::Result;
 
+pub(crate) use self::enricher::Enricher;
 use crate::fields::{Selector, append_key, column, show_key, write_object};
 use crate::tables::{Flaw, Layout};
 

@@ -50,13 +50,14 @@ pub(crate) trait Event {
     }
 
     /// That field as a number, if it plainly is one.
+    #[inline]
     fn number(&self, slot: usize) -> Option<Number> {
         number_in(&self.field(slot))
     }
 }
 
 impl Event for Projected<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn field(&self, slot: usize) -> Field<'_> {
         self.get(slot)
     }

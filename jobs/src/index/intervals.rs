@@ -69,8 +69,15 @@ impl Intervals {
         page
     }
 
-    /// Appends the rules whose bounds overlap `wanted` in both dimensions.
-    pub(super) fn search(&self, wanted: [Span; 2], found: &mut Vec<u32>) {
+    /// Appends this page's rules whose bounds overlap `wanted` in both dimensions, and gives to `descend` the pages
+    /// under it that may have more.
+    #[inline]
+    pub(super) fn search<'a>(
+        &'a self,
+        wanted: [Span; 2],
+        found: &mut Vec<u32>,
+        mut descend: impl FnMut(&'a Self),
+    ) {
         let hits = self.hulls.iter().rfold(0, |hits, hull| hits << 1 | u64::from(hull.overlaps(wanted[0])));
         for position in set_bits(hits) {
             match &self.items {
@@ -78,7 +85,7 @@ impl Intervals {
                     found.push(entries[position].rule);
                 }
                 Items::Pages(children) if children[position].hulls[1].overlaps(wanted[1]) => {
-                    children[position].page.search(wanted, found);
+                    descend(&children[position].page);
                 }
                 _ => {}
             }

@@ -22,7 +22,12 @@ pub(super) fn as_number(value: &Value<'_>) -> Option<Number> {
 
 #[inline]
 pub(super) fn number(number: Number) -> u64 {
-    let rank = number.rank();
+    ranked(number, number.rank())
+}
+
+/// The key of a number whose rank is known.
+#[inline]
+pub(super) fn ranked(number: Number, rank: i64) -> u64 {
     // An odd rank is shared by its neighbours, as it is by consecutive 64-bit ids.
     if rank % 2 == 0 { rank as u64 } else { FixedState::default().hash_one(number) }
 }

@@ -7,9 +7,10 @@
 //! - [`plan`] restates a condition as alternatives, each a few simple tests that must all pass. What it cannot
 //!   restate, it drops.
 //! - A test looks at a [`dimension`]: a term such as `amount` or `LOWER(name)`, read in a certain way. Rules
-//!   share dimensions, and each is read at most once per event, when a lookup first needs it.
+//!   share dimensions, and each is read at most once per event.
 //! - [`filing`] picks from an alternative the tests to file it under: a path of hash lookups, then two ranges.
 //! - The paths form a trie of [`node`]s. A node keeps its few ranges in a list, and many in an [`intervals`] tree.
+//! - A [`search`] takes a batch of events through all that, and a worker's [`Scratch`] tries their candidates.
 //!
 //! Nothing is ever rebuilt. A rule remembers where it was filed, and is removed from just those places.
 
@@ -21,6 +22,7 @@ mod node;
 mod pieces;
 mod plan;
 mod pool;
+mod scratch;
 mod search;
 mod table;
 #[cfg(test)]
@@ -30,11 +32,10 @@ use self::dimension::Dimensions;
 use self::filing::Filing;
 use self::node::Node;
 use self::pool::Pool;
-pub(crate) use self::search::Scratch;
-use self::search::Search;
+pub(crate) use self::scratch::{RuleFailure, Scratch};
 use self::table::Table;
+use crate::expr::Predicate;
 use crate::expr::tree::Expr;
-use crate::expr::{Event, Predicate};
 
 /// A set of rules, each under an id of the caller's choosing.
 #[derive(Default)]
@@ -94,17 +95,5 @@ impl RuleIndex {
     /// A number that changes whenever [`fields`](Self::fields) does.
     pub(crate) fn generation(&self) -> u64 {
         self.fields.generation()
-    }
-
-    /// Appends to `out`, in ascending order, the ids of the rules that `accept` lets through and that are TRUE
-    /// for `event`. `accept` is asked only about candidates, once each.
-    pub(crate) fn matches(
-        &self,
-        scratch: &mut Scratch,
-        event: &dyn Event,
-        mut accept: impl FnMut(u32) -> bool,
-        out: &mut Vec<u32>,
-    ) {
-        Search::new(self, scratch, event).run(&mut accept, out);
     }
 }

@@ -6,6 +6,7 @@ use super::dimension::DimensionId;
 use super::intervals::{Bounds, Intervals, Span};
 use super::search::Search;
 use super::table::Table;
+use crate::expr::Event;
 
 /// A node lists this many entries before it sorts them into trees.
 const MAX_LISTED: usize = 12;
@@ -48,31 +49,23 @@ impl Entry {
 }
 
 impl Node {
-    /// Reports to `search` every rule under this node that its event may match.
-    pub(super) fn visit(&self, search: &mut Search<'_>) {
+    /// Tells `search` which of this node's rules the `event` may match, and where else it must go.
+    #[inline]
+    pub(super) fn visit<'a>(&'a self, event: usize, search: &mut Search<'a, impl Event>) {
         for entry in &self.listed {
-            if entry.spans[0].overlaps(search.span(entry.axes[0]))
-                && entry.spans[1].overlaps(search.span(entry.axes[1]))
+            if entry.spans[0].overlaps(search.span(event, entry.axes[0]))
+                && entry.spans[1].overlaps(search.span(event, entry.axes[1]))
             {
-                search.candidates().push(entry.rule);
+                search.found(event, entry.rule);
             }
         }
         let Some(branches) = &self.branches else { return };
-        // All lookups come before any descent, so that their cache misses overlap.
-        let mut reached = SmallVec::<[&Self; 8]>::new();
         for (dimension, children) in &branches.by_key {
-            for &key in search.keys(*dimension) {
-                if let Some(child) = children.get(key) {
-                    reached.push(child);
-                }
-            }
-        }
-        for child in &reached {
-            child.visit(search);
+            search.descend(event, *dimension, |key| children.get(key));
         }
         for (axes, intervals) in &branches.by_range {
-            let wanted = [search.span(axes[0]), search.span(axes[1])];
-            intervals.search(wanted, search.candidates());
+            let wanted = [search.span(event, axes[0]), search.span(event, axes[1])];
+            search.enter(event, wanted, intervals);
         }
     }
 

@@ -1,194 +1,202 @@
-//! One event's way through the index.
+//! A batch of events on its way through the index.
+//!
+//! One event's search is a chain of steps that each wait for the last: find the field, parse it, hash it, fetch a
+//! bucket, fetch its rules. So a batch takes each step together, and the processor overlaps the waits. A field is
+//! read for all events at once, and the trie is walked level by level.
+
+use std::mem;
+use std::ops::Range;
 
 use flott_operators::formats::Field;
-use foldhash::{HashMap, HashSet};
 
 use super::RuleIndex;
 use super::dimension::{DimensionId, Reading};
-use super::intervals::Span;
+use super::intervals::{Intervals, Span};
 use super::keys;
+use super::node::Node;
 use crate::expr::tree::Expr;
-use crate::expr::{Evaluator, Event, Failure, Type, Value, number_in};
+use crate::expr::{Evaluator, Event, Failure};
 
-/// What a worker keeps from one event to the next, for its searches of one index.
+/// Enough events to hide the wait for memory, and few enough that their readings stay in the nearest cache.
+const MAX_WIDTH: usize = 64;
+/// An index with very many dimensions takes fewer events at a time, so that its readings stay below this number.
+const MAX_READINGS: usize = 1 << 15;
+
+/// What the events had in each dimension. Events go by their position in the batch.
 #[derive(Default)]
-pub(crate) struct Scratch {
-    /// Counts the events, so that a stale reading is known without being cleared.
-    event: u64,
-    /// By dimension.
-    readings: Vec<Read>,
-    candidates: Vec<u32>,
-    failures: Failures,
-}
-
-/// What a dimension held in some event.
-#[derive(Clone)]
-struct Read {
-    event: u64,
-    span: Span,
+pub(super) struct Readings {
+    /// Counts the batches, so that a stale reading is known without being cleared.
+    batch: u64,
+    width: usize,
+    /// By dimension, the last batch for which its column was read.
+    columns: Vec<u64>,
+    /// By dimension and event.
+    cells: Vec<Cell>,
     keys: Vec<u64>,
+    /// The keys of the cell that is being evaluated.
+    found: Vec<u64>,
 }
 
-/// A rule's first meeting with a value, in some field, that it could not convert.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct RuleFailure {
-    pub(crate) rule: u32,
-    pub(crate) field: String,
-    pub(crate) value: Value<'static>,
-    pub(crate) wanted: Type,
+#[derive(Clone)]
+struct Cell {
+    batch: u64,
+    span: Span,
+    /// In [`Readings::keys`].
+    keys: Range<u32>,
 }
 
+/// What a search found for one event.
 #[derive(Default)]
-struct Failures {
-    new: Vec<RuleFailure>,
-    /// The serials and slots that have been reported.
-    reported: HashSet<(u64, usize)>,
-    /// For a dimension and slot, the serial up to which the dimension's rules have been reported.
-    reported_up_to: HashMap<(DimensionId, usize), u64>,
-    events: u64,
-    last_event: u64,
+pub(super) struct Leads {
+    /// The rules that it may match, in no order and perhaps repeated.
+    pub(super) candidates: Vec<u32>,
+    /// The dimensions in which it could not be read.
+    pub(super) failures: Vec<(DimensionId, Failure)>,
 }
 
-impl Scratch {
-    /// Takes the failed conversions that are new, of which there is at most one per rule and field.
-    ///
-    /// A term that fails during a lookup is reported for every rule that is filed under it, although a rule's
-    /// other conditions might have spared it the conversion.
-    pub(crate) fn take_failures(&mut self) -> Vec<RuleFailure> {
-        std::mem::take(&mut self.failures.new)
-    }
-
-    /// How many events had a failed conversion since this was last asked.
-    pub(crate) fn take_failed_events(&mut self) -> u64 {
-        std::mem::take(&mut self.failures.events)
-    }
-}
-
-pub(super) struct Search<'a> {
+pub(super) struct Search<'a, E> {
     index: &'a RuleIndex,
-    scratch: &'a mut Scratch,
-    event: &'a dyn Event,
-    evaluator: Evaluator<'a>,
+    events: &'a [E],
+    readings: &'a mut Readings,
+    leads: &'a mut [Leads],
+    /// Where the events have been and have yet to go, which is a level of the trie after another.
+    nodes: Vec<(usize, &'a Node)>,
+    pages: Vec<(usize, [Span; 2], &'a Intervals)>,
 }
 
-impl<'a> Search<'a> {
+/// Finds each event's `leads`.
+pub(super) fn search<E: Event>(
+    index: &RuleIndex,
+    events: &[E],
+    readings: &mut Readings,
+    leads: &mut [Leads],
+) {
+    let dimensions = index.dimensions.positions();
+    let width = (MAX_READINGS / dimensions.max(1)).clamp(1, MAX_WIDTH);
+    readings.width = width;
+    readings.columns.resize(dimensions, 0);
+    readings.cells.resize(dimensions * width, Cell { batch: 0, span: Span::NONE, keys: 0..0 });
+    for (events, leads) in events.chunks(width).zip(leads.chunks_mut(width)) {
+        readings.batch += 1;
+        readings.keys.clear();
+        let (nodes, pages) = (Vec::with_capacity(4 * width), Vec::with_capacity(4 * width));
+        Search { index, events, readings, leads, nodes, pages }.run();
+    }
+}
+
+impl<'a, E: Event> Search<'a, E> {
+    fn run(&mut self) {
+        let root = &self.index.root;
+        self.nodes.extend((0..self.events.len()).map(|event| (event, root)));
+        let mut visited = 0;
+        while let Some(&(event, node)) = self.nodes.get(visited) {
+            node.visit(event, self);
+            visited += 1;
+        }
+        let mut searched = 0;
+        while let Some(&(event, wanted, page)) = self.pages.get(searched) {
+            page.search(wanted, &mut self.leads[event].candidates, |child| {
+                self.pages.push((event, wanted, child))
+            });
+            searched += 1;
+        }
+    }
+
     #[inline]
-    pub(super) fn new(index: &'a RuleIndex, scratch: &'a mut Scratch, event: &'a dyn Event) -> Self {
-        scratch.event += 1;
-        scratch.candidates.clear();
-        if scratch.readings.len() < index.dimensions.positions() {
-            scratch
-                .readings
-                .resize(index.dimensions.positions(), Read { event: 0, span: Span::NONE, keys: Vec::new() });
-        }
-        Self { index, scratch, event, evaluator: Evaluator::new(event) }
+    pub(super) fn found(&mut self, event: usize, rule: u32) {
+        self.leads[event].candidates.push(rule);
     }
 
-    pub(super) fn run(&mut self, accept: &mut dyn FnMut(u32) -> bool, out: &mut Vec<u32>) {
-        let index = self.index;
-        index.root.visit(self);
-        self.scratch.candidates.sort_unstable();
-        self.scratch.candidates.dedup();
-        for position in 0..self.scratch.candidates.len() {
-            let id = self.scratch.candidates[position];
-            let Some(rule) = accept(id).then(|| index.rules.get(id.into())).flatten() else { continue };
-            if self.evaluator.truth(&rule.condition) == Some(true) {
-                out.push(id);
-            }
-            while let Some(failure) = self.next_failure() {
-                self.report(id, rule.serial, &failure);
+    /// Goes on at the child that `lookup` gives for each of the event's keys in a dimension.
+    #[inline]
+    pub(super) fn descend(
+        &mut self,
+        event: usize,
+        dimension: DimensionId,
+        lookup: impl Fn(u64) -> Option<&'a Node>,
+    ) {
+        let Range { start, end } = self.cell(event, dimension).keys;
+        for &key in &self.readings.keys[start as usize..end as usize] {
+            if let Some(child) = lookup(key) {
+                self.nodes.push((event, child));
             }
         }
     }
 
-    pub(super) fn candidates(&mut self) -> &mut Vec<u32> {
-        &mut self.scratch.candidates
+    #[inline]
+    pub(super) fn enter(&mut self, event: usize, wanted: [Span; 2], page: &'a Intervals) {
+        self.pages.push((event, wanted, page));
     }
 
     /// The ranks that the event may have on an axis.
     #[inline]
-    pub(super) fn span(&mut self, axis: Option<DimensionId>) -> Span {
-        axis.map_or(Span::ALL, |dimension| self.reading(dimension).span)
-    }
-
-    /// The event's keys in a dimension.
-    #[inline]
-    pub(super) fn keys(&mut self, dimension: DimensionId) -> &[u64] {
-        &self.reading(dimension).keys
-    }
-
-    #[inline]
-    fn reading(&mut self, dimension: DimensionId) -> &Read {
-        if self.scratch.readings[dimension.position()].event != self.scratch.event {
-            self.read(dimension);
+    pub(super) fn span(&mut self, event: usize, axis: Option<DimensionId>) -> Span {
+        match axis {
+            Some(dimension) => self.cell(event, dimension).span,
+            None => Span::ALL,
         }
-        &self.scratch.readings[dimension.position()]
     }
 
-    /// Reads a plain field that has the type the rules expect, and leaves all else to the evaluator.
-    fn read(&mut self, dimension: DimensionId) {
-        let read = &mut self.scratch.readings[dimension.position()];
-        read.event = self.scratch.event;
-        read.span = Span::NONE;
-        read.keys.clear();
-        if let (Expr::Field(slot), reading @ (Reading::Number | Reading::Text)) =
-            self.index.dimensions.term(dimension)
-        {
-            match (reading, &self.event.field(*slot)) {
-                (Reading::Text, Field::Text(text) | Field::Cell(text)) => {
-                    return read.keys.push(keys::text(text));
-                }
-                (Reading::Number, field) if let Some(number) = number_in(field) => {
-                    read.span = Span::point(number.rank());
-                    return read.keys.push(keys::number(number));
-                }
-                _ => {}
-            }
+    #[inline(always)]
+    fn cell(&mut self, event: usize, dimension: DimensionId) -> &Cell {
+        let position = dimension.position() * self.readings.width + event;
+        if self.readings.cells[position].batch != self.readings.batch {
+            self.read(event, dimension, position);
         }
-        self.evaluate(dimension);
+        &self.readings.cells[position]
     }
 
     #[inline(never)]
-    fn evaluate(&mut self, dimension: DimensionId) {
-        let dimensions = &self.index.dimensions;
-        let term = &dimensions.term(dimension).0;
-        let value = self.evaluator.value(term);
-        let read = &mut self.scratch.readings[dimension.position()];
-        match dimensions.read(dimension, &value, &mut read.keys) {
-            Ok(span) => read.span = span,
-            Err(wanted) => self.evaluator.fail(term, &value, wanted),
+    fn read(&mut self, event: usize, dimension: DimensionId, position: usize) {
+        let batch = self.readings.batch;
+        if mem::replace(&mut self.readings.columns[dimension.position()], batch) != batch {
+            self.read_column(dimension);
         }
-        while let Some(failure) = self.next_failure() {
-            self.report_for_all(dimension, &failure);
+        if self.readings.cells[position].batch != batch {
+            self.readings.cells[position] = self.evaluate(event, dimension);
         }
     }
 
-    /// Takes a failure from the evaluator, and counts the event that had it.
-    #[inline]
-    fn next_failure(&mut self) -> Option<Failure> {
-        let failure = self.evaluator.failures.pop()?;
-        let failures = &mut self.scratch.failures;
-        failures.events += u64::from(failures.last_event != self.scratch.event);
-        failures.last_event = self.scratch.event;
-        Some(failure)
-    }
-
-    /// Reports the rules filed under a dimension. Each is visited once, however many events fail.
-    #[cold]
-    fn report_for_all(&mut self, dimension: DimensionId, failure: &Failure) {
-        let index = self.index;
-        let up_to = self.scratch.failures.reported_up_to.insert((dimension, failure.slot), index.insertions);
-        for (&serial, &rule) in index.dimensions.usage(dimension).rules.range(up_to.unwrap_or(0) + 1..) {
-            self.report(rule, serial, failure);
+    /// Reads a plain field in all events where it has the type that the rules expect. That cannot fail, so it does
+    /// no harm in an event that has no need of it.
+    fn read_column(&mut self, dimension: DimensionId) {
+        let Readings { batch, width, ref mut cells, ref mut keys, .. } = *self.readings;
+        let column = self.events.iter().zip(&mut cells[dimension.position() * width..]);
+        let mut cell_with = |span, key| {
+            keys.push(key);
+            Cell { batch, span, keys: keys.len() as u32 - 1..keys.len() as u32 }
+        };
+        match *self.index.dimensions.term(dimension) {
+            (Expr::Field(slot), Reading::Number) => {
+                for (event, cell) in column {
+                    if let Some(number) = event.number(slot) {
+                        let rank = number.rank();
+                        *cell = cell_with(Span::point(rank), keys::ranked(number, rank));
+                    }
+                }
+            }
+            (Expr::Field(slot), Reading::Text) => {
+                for (event, cell) in column {
+                    if let Field::Text(text) | Field::Cell(text) = &event.field(slot) {
+                        *cell = cell_with(Span::NONE, keys::text(text));
+                    }
+                }
+            }
+            _ => {}
         }
     }
 
-    #[cold]
-    fn report(&mut self, rule: u32, serial: u64, failure: &Failure) {
-        if self.scratch.failures.reported.insert((serial, failure.slot)) {
-            let field = self.index.fields()[failure.slot].clone();
-            let (value, wanted) = (failure.value.clone(), failure.wanted);
-            self.scratch.failures.new.push(RuleFailure { rule, field, value, wanted });
-        }
+    fn evaluate(&mut self, event: usize, dimension: DimensionId) -> Cell {
+        let (dimensions, Readings { batch, keys, found, .. }) = (&self.index.dimensions, &mut *self.readings);
+        let (term, mut evaluator) = (&dimensions.term(dimension).0, Evaluator::new(&self.events[event]));
+        let value = evaluator.value(term);
+        let span = dimensions.read(dimension, &value, found).unwrap_or_else(|wanted| {
+            evaluator.fail(term, &value, wanted);
+            Span::NONE
+        });
+        self.leads[event].failures.extend(evaluator.failures.into_iter().map(|failure| (dimension, failure)));
+        let start = keys.len() as u32;
+        keys.append(found);
+        Cell { batch: *batch, span, keys: start..keys.len() as u32 }
     }
 }

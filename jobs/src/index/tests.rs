@@ -32,7 +32,11 @@ fn search(index: &RuleIndex, scratch: &mut Scratch, record: &Record<'_>) -> (Vec
         tried += 1;
         true
     };
-    index.matches(scratch, &project(index.fields(), record), count, &mut found);
+    let events = [project(index.fields(), record)];
+    scratch.queue(index, &events);
+    if !scratch.dismiss() {
+        scratch.matches(index, &events[0], count, &mut found);
+    }
     (found, tried)
 }
 
@@ -168,12 +172,15 @@ proptest! {
                     }
                 }
             }
-            for [a, b, c] in records.clone() {
-                let record = [("a", a), ("b", b), ("c", c)];
-                let (found, _) = search(&index, &mut scratch, &record);
+            let records: Vec<_> = records.iter().cloned().map(|[a, b, c]| [("a", a), ("b", b), ("c", c)]).collect();
+            let events: Vec<_> = records.iter().map(|record| project(index.fields(), record)).collect();
+            scratch.queue(&index, &events);
+            for (record, event) in records.iter().zip(&events) {
+                let mut found = Vec::new();
+                scratch.matches(&index, event, |_| true, &mut found);
                 prop_assert!(found.is_sorted_by(|a, b| a < b) && found.iter().all(|id| rules.contains_key(id)));
                 for (id, (text, predicate)) in &rules {
-                    let expected = predicate.matches(&project(predicate.fields(), &record), &mut Vec::new());
+                    let expected = predicate.matches(&project(predicate.fields(), record), &mut Vec::new());
                     prop_assert_eq!(found.contains(id), expected, "{} for {:?}", text, record);
                 }
             }
@@ -199,7 +206,10 @@ proptest! {
             }
             if step % 97 == 0 {
                 let (wanted, mut found) = ([Span::point(step % 230), Span::point(step % 9)], Vec::new());
-                tree.search(wanted, &mut found);
+                let mut pages = vec![&tree];
+                while let Some(page) = pages.pop() {
+                    page.search(wanted, &mut found, |child| pages.push(child));
+                }
                 found.sort_unstable();
                 let expected = list.values().filter(|bounds| (0..2).all(|axis| bounds.spans[axis].overlaps(wanted[axis])));
                 prop_assert_eq!(found, expected.map(|bounds| bounds.rule).collect::<Vec<_>>());
@@ -267,7 +277,9 @@ fn long_lists_and_products_of_alternatives_are_filed_and_removed() {
 fn a_rule_that_is_not_accepted_does_not_match() {
     let index = index_of(["a > 1", "a = 2 OR a > 0", "a <> 1"]);
     let mut found = Vec::new();
-    index.matches(&mut Scratch::default(), &vec![Field::Number("2")], |id| id != 0, &mut found);
+    let (mut scratch, events) = (Scratch::default(), [vec![Field::Number("2")]]);
+    scratch.queue(&index, &events);
+    scratch.matches(&index, &events[0], |id| id != 0, &mut found);
     assert_eq!(found, [1, 2]);
 }
 
@@ -289,12 +301,11 @@ fn failed_conversions_are_counted_and_reported_once_per_rule_and_field() {
     let mut scratch = Scratch::default();
     let mut failures = |index: &RuleIndex, a: &'static str, b: &'static str| {
         search(index, &mut scratch, &[("a", Field::Cell(a.into())), ("b", Field::Cell(b.into()))]);
-        let describe = |failure: super::search::RuleFailure| {
-            format!("{} {} {}", failure.rule, failure.field, failure.value)
-        };
-        let mut failures: Vec<_> = scratch.take_failures().into_iter().map(describe).collect();
+        let describe = |it: &RuleFailure| format!("{} {} {}", it.rule, it.field, it.value);
+        let new = scratch.take_failures();
+        let mut failures: Vec<_> = new.iter().flatten().map(describe).collect();
         failures.sort();
-        (failures.join(", "), scratch.take_failed_events())
+        (failures.join(", "), u64::from(new.is_some()))
     };
     assert_eq!(failures(&index, "5", "5"), (String::new(), 0));
     assert_eq!(failures(&index, "x", "5"), ("0 a 'x', 1 a 'x', 2 a 'x', 4 a 'x'".into(), 1));

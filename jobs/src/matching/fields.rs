@@ -1,7 +1,7 @@
 //! Reads from events the fields that the current rules need, and reports those that the events lack.
 
 use flott_operators::formats::{Projected, Projection, Row};
-use flott_runtime::{Error, Result};
+use flott_runtime::{Error, Record, Result};
 use foldhash::HashSet;
 
 use super::RuleBook;
@@ -37,20 +37,31 @@ impl RuleFields {
         }
     }
 
-    /// The event's fields, by the slots of the book's index.
-    #[inline]
-    pub(super) fn read<'r>(&mut self, book: &RuleBook, event: &'r Row) -> Result<Projected<'_, 'r>> {
+    /// The fields of one or more of the first `events`, by the slots of the book's index.
+    pub(super) fn read_run<'r>(
+        &mut self,
+        book: &RuleBook,
+        events: &'r [Record<Row>],
+    ) -> Result<Vec<Projected<'_, 'r>>> {
         if self.generation != Some(book.index.generation()) {
             self.follow(book);
         }
-        if !self.unchecked.is_empty() {
-            let fields = self.projection.read(event);
-            if !event.is_csv() || !self.unchecked.iter().all(|&slot| fields.contains(slot)) {
-                self.check(book, event)?;
+        let events = events.iter().map(|event| &event.value);
+        // A run is of one file, and so has one header.
+        if let Some(first) = events.clone().next().filter(|_| !self.unchecked.is_empty()) {
+            let fields = self.projection.read(first);
+            if !first.is_csv() || !self.unchecked.iter().all(|&slot| fields.contains(slot)) {
+                self.check(book, first)?;
             }
         }
-        self.watcher.see(event);
-        Ok(self.projection.read(event))
+        let run = self.projection.read_run(events.clone());
+        events.take(run.len()).for_each(|event| self.watcher.see(event));
+        Ok(run)
+    }
+
+    /// The fields of an event that has been in a run.
+    pub(super) fn read<'r>(&mut self, event: &'r Row) -> Projected<'_, 'r> {
+        self.projection.read(event)
     }
 
     /// Checks the fields that a velocity rule reads beyond its predicate, in the first event that passes that.

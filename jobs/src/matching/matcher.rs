@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use flott_operators::Collector;
 use flott_operators::formats::Row;
-use flott_runtime::{Context, Counter, Result};
+use flott_runtime::{Context, Counter, Record, Result};
 
 use super::fields::RuleFields;
 use super::{FailureLog, Match, Rule, RuleBook, Rules};
 use crate::fields::Watcher;
-use crate::index::Scratch;
+use crate::index::{RuleFailure, Scratch};
+use crate::tables::Joiner;
 use crate::velocity::Sighter;
 
 /// What a [`Matcher`] must know of its job.
@@ -46,25 +47,20 @@ impl Matcher {
         }
     }
 
-    /// Emits the event's matches and its sightings, and says whether it has either.
-    #[inline]
-    pub(crate) fn find(
+    fn try_candidates(
         &mut self,
         event: &Row,
         rules: &Rules<'_>,
         out: &mut Collector<'_, Match>,
     ) -> Result<bool> {
         let book = rules.index();
-        let fields = self.fields.read(book, event)?;
         let is_current = |rule: &Arc<Rule>| rules.get(rule.id()).is_some_and(|own| Arc::ptr_eq(own, rule));
         let accept = |number| !self.settings.aligned || book.rule(number).is_some_and(is_current);
         self.found.clear();
-        book.index.matches(&mut self.scratch, &fields, accept, &mut self.found);
-        if self.scratch.take_failed_events() > 0 {
-            let failures = self.scratch.take_failures().into_iter();
-            let named =
-                failures.filter_map(|it| Some((book.rule(it.rule)?.id(), it.field, it.value, it.wanted)));
-            self.failures.report(event, named);
+        self.scratch.matches(&book.index, &self.fields.read(event), accept, &mut self.found);
+        if let Some(failures) = self.scratch.take_failures() {
+            let named = |it: RuleFailure| Some((book.rule(it.rule)?.id(), it.field, it.value, it.wanted));
+            self.failures.report(event, failures.into_iter().filter_map(named));
         }
         if self.found.is_empty() { Ok(false) } else { self.emit(event, book, out) }
     }
@@ -89,5 +85,24 @@ impl Matcher {
         let is_sighted =
             self.sighter.finish(event, self.settings.keeps_unmatched && matched.is_empty(), out)?;
         Ok(is_sighted || !matched.is_empty())
+    }
+}
+
+impl Joiner<String, Arc<Rule>, RuleBook> for Matcher {
+    type Output = Match;
+
+    fn preview(&mut self, mut events: &[Record<Row>], book: &RuleBook) -> Result {
+        while !events.is_empty() {
+            let run = self.fields.read_run(book, events)?;
+            self.scratch.queue(&book.index, &run);
+            events = &events[run.len()..];
+        }
+        Ok(())
+    }
+
+    /// An event that a velocity rule has sighted counts as matched for now.
+    #[inline]
+    fn join(&mut self, event: &Row, rules: &Rules<'_>, out: &mut Collector<'_, Match>) -> Result<bool> {
+        if self.scratch.dismiss() { Ok(false) } else { self.try_candidates(event, rules, out) }
     }
 }

@@ -7,9 +7,9 @@ mod editor;
 mod faults;
 mod loader;
 
-use flott_operators::TableKey;
 use flott_operators::formats::Row;
-use flott_runtime::Data;
+use flott_operators::{Collector, TableKey, TableView};
+use flott_runtime::{Data, Record, Result};
 
 pub(crate) use self::editor::Conventions;
 pub(crate) use self::faults::Faults;
@@ -32,6 +32,24 @@ pub(crate) trait Layout: 'static {
 
     /// What messages call the row with this key, such as "rule `large-order`".
     fn label(key: &Self::Key) -> String;
+}
+
+/// What a command does with each event and its table.
+pub(crate) trait Joiner<K, V, I = ()>: 'static {
+    type Output: 'static;
+
+    /// Shows the events that are joined next.
+    fn preview(&mut self, _events: &[Record<Row>], _index: &I) -> Result {
+        Ok(())
+    }
+
+    /// Emits the event's results, and says whether it matched anything.
+    fn join(
+        &mut self,
+        event: &Row,
+        table: &TableView<'_, K, V, I>,
+        out: &mut Collector<'_, Self::Output>,
+    ) -> Result<bool>;
 }
 
 /// Why a row cannot be used.

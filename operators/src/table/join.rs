@@ -1,10 +1,12 @@
 //! How a stream is connected to a broadcast table.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use flott_runtime::{Context, Data, Result};
 
-use super::{BroadcastTable, TableIndex, TableKey, TableView, reader};
+use super::function::Plain;
+use super::{BroadcastTable, TableFunction, TableIndex, TableKey, TableView, reader};
 use crate::stream::Upstream;
 use crate::{Collector, Connect, DataStream, KeyedStream, OutputTag};
 
@@ -110,6 +112,14 @@ impl<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> TableJo
     where
         F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result + 'static,
     {
+        self.process_by(|context| Plain(make(context), PhantomData))
+    }
+
+    /// Like [`TableJoin::process_with`], for a [`TableFunction`].
+    pub fn process_by<F: TableFunction<T, K, V, I>>(
+        self,
+        make: impl FnOnce(&Context) -> F,
+    ) -> DataStream<'s, F::Output> {
         reader::build(self, make)
     }
 }

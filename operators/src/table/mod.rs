@@ -5,6 +5,7 @@
 //! the same tick, the lock around the table is never contended, and versions are needed for event time alone.
 
 mod edit;
+mod function;
 mod handle;
 mod history;
 mod join;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use flott_runtime::{Clock, Data, Node, Time};
 
 pub use self::edit::Edit;
+pub use self::function::TableFunction;
 pub use self::handle::TableHandle;
 pub use self::join::{Late, TableJoin};
 use self::store::Store;

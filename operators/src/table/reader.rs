@@ -9,21 +9,24 @@ use std::time::{Duration, Instant};
 use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
 use flott_runtime::{
     Announcer, Brake, Braking, Checkpoint, ClockReader, Context, Data, Error, Flow, Inlet, Operator, Outlet,
-    Progress, Record, Result, SideOutlets, States, Time,
+    Progress, Record, Result, SideOutlets, Stamp, States, Time,
 };
 
 use super::join::Rules;
-use super::{Late, Store, TableIndex, TableJoin, TableKey, TableView};
+use super::{Late, Store, TableFunction, TableIndex, TableJoin, TableKey, TableView};
 use crate::stream::Routing;
 use crate::wait::{Wait, warn_if_lost};
 use crate::{Collector, DataStream};
+
+/// How many records a function is shown at a time.
+const PREVIEWED: usize = 64;
 
 pub(super) fn build<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
     join: TableJoin<'s, T, K, V, I>,
     make: impl FnOnce(&Context) -> F,
 ) -> DataStream<'s, U>
 where
-    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result + 'static,
+    F: TableFunction<T, K, V, I, Output = U>,
 {
     let TableJoin { records, table, mut rules } = join;
     rules.waits_for_load |= rules.aligned;
@@ -91,7 +94,7 @@ where
     V: Data + PartialEq,
     I: TableIndex<K, V>,
     U: 'static,
-    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result + 'static,
+    F: TableFunction<T, K, V, I, Output = U>,
 {
     fn states(&mut self, states: &mut States<'_>) -> Result {
         self.routing.buffer(states, "waiting records", &mut self.waiting)
@@ -161,7 +164,7 @@ impl<T, K, V, I, U, F> Reader<T, K, V, I, U, F>
 where
     T: Data,
     U: 'static,
-    F: FnMut(T, &TableView<'_, K, V, I>, &mut Collector<'_, U>) -> Result,
+    F: TableFunction<T, K, V, I, Output = U>,
 {
     fn reach_of(&self, table: Progress) -> Option<Time> {
         let is_ready = table.loaded || !self.rules.waits_for_load;
@@ -201,20 +204,33 @@ where
         let (mut output, history) = (self.output.batch(), time::millis(self.rules.history));
         let mut view = TableView { store: &store, time: time::now(), loaded };
         let (mut late, mut unaligned) = (Vec::new(), 0);
-        for record in batches.into_iter().flatten() {
-            let stamp = record.stamp;
+        for mut batch in batches {
             if self.rules.aligned {
-                if stamp.time <= stamp.watermark.saturating_sub(history) || stamp.time < store.horizon {
-                    late.push(record);
-                    continue;
-                } else if stamp.time > reach && !gives_up {
-                    self.waiting.push(record);
-                    continue;
+                let is_late = |Stamp { time, watermark, .. }| {
+                    time <= watermark.saturating_sub(history) || time < store.horizon
+                };
+                for record in
+                    batch.extract_if(.., |it| is_late(it.stamp) || (it.stamp.time > reach && !gives_up))
+                {
+                    if is_late(record.stamp) { late.push(record) } else { self.waiting.push(record) }
                 }
-                unaligned += u64::from(stamp.time > reach);
-                view.time = stamp.time;
             }
-            (self.function)(record.value, &view, &mut Collector::new(&mut output, &self.sides, stamp))?;
+            let mut records = batch.into_iter();
+            while records.len() > 0 {
+                let count = records.len().min(PREVIEWED);
+                self.function.preview(&records.as_slice()[..count], &view)?;
+                for Record { stamp, value } in records.by_ref().take(count) {
+                    if self.rules.aligned {
+                        unaligned += u64::from(stamp.time > reach);
+                        view.time = stamp.time;
+                    }
+                    self.function.process(
+                        value,
+                        &view,
+                        &mut Collector::new(&mut output, &self.sides, stamp),
+                    )?;
+                }
+            }
         }
         drop((store, output));
         if unaligned > 0 {

@@ -202,12 +202,14 @@ impl<'a> View<'a> {
         }
     }
 
-    #[inline]
+    // Inlined, a caller that wants one kind of field never builds the others.
+    #[inline(always)]
     fn field(self, id: NameId) -> Field<'a> {
-        self.span(id).map_or(Field::Null, |span| self.value(span))
+        let Some(span) = self.span(id) else { return Field::Null };
+        self.value(span)
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(self, span: &Span) -> Field<'a> {
         let text = &self.text[span.start as usize..span.end as usize];
         match span.kind {

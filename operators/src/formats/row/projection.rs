@@ -65,6 +65,17 @@ impl Projection {
         Projected { ids: &self.resolved[entry].ids, view: row.view() }
     }
 
+    /// The fields of the first of `rows`, and of those after it that were read along with it. Unlike the results of
+    /// [`Projection::read`], these can be held side by side.
+    pub fn read_run<'p, 'r>(&'p mut self, rows: impl IntoIterator<Item = &'r Row>) -> Vec<Projected<'p, 'r>> {
+        let mut rows = rows.into_iter().peekable();
+        let Some(&first) = rows.peek() else { return Vec::new() };
+        let (ids, mut run) = (self.read(first).ids, Vec::with_capacity(rows.size_hint().0));
+        let alike = rows.take_while(|row| Arc::ptr_eq(&row.block.names, &first.block.names));
+        run.extend(alike.map(|row| Projected { ids, view: row.view() }));
+        run
+    }
+
     #[inline(never)]
     fn resolve(&mut self, names: &Arc<Names>) -> usize {
         let ids = match self.resolved.iter().find(|resolved| resolved.names.same_as(names)) {
@@ -94,9 +105,10 @@ impl<'r> Projected<'_, 'r> {
     /// # Panics
     ///
     /// If the projection has no such slot.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: usize) -> Field<'r> {
-        self.ids[slot].map_or(Field::Null, |id| self.view.field(id))
+        let Some(id) = self.ids[slot] else { return Field::Null };
+        self.view.field(id)
     }
 
     /// Whether the row has the field in this slot, even if it is null.

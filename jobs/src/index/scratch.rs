@@ -1,0 +1,125 @@
+//! What a worker keeps between finding its events' candidates and trying them.
+
+use foldhash::{HashMap, HashSet};
+
+use super::RuleIndex;
+use super::dimension::DimensionId;
+use super::search::{Leads, Readings, search};
+use crate::expr::{Evaluator, Event, Failure, Type, Value};
+
+/// A queue of events for which one index has been searched. The index must not change until it is empty.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    readings: Readings,
+    /// By event. Those outside `next..queued` are empty.
+    leads: Vec<Leads>,
+    queued: usize,
+    next: usize,
+    failures: Failures,
+}
+
+/// A rule's first meeting with a value, in some field, that it could not convert.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RuleFailure {
+    pub(crate) rule: u32,
+    pub(crate) field: String,
+    pub(crate) value: Value<'static>,
+    pub(crate) wanted: Type,
+}
+
+#[derive(Default)]
+struct Failures {
+    /// `None` unless an event has had a failure.
+    new: Option<Vec<RuleFailure>>,
+    /// The serials and slots that have been reported.
+    reported: HashSet<(u64, usize)>,
+    /// For a dimension and slot, the serial up to which the dimension's rules have been reported.
+    reported_up_to: HashMap<(DimensionId, usize), u64>,
+}
+
+impl Scratch {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.next == self.queued
+    }
+
+    /// Searches `index` for `events`, and queues them.
+    pub(crate) fn queue<E: Event>(&mut self, index: &RuleIndex, events: &[E]) {
+        if self.is_empty() {
+            (self.next, self.queued) = (0, 0);
+        }
+        let first = self.queued;
+        self.queued += events.len();
+        self.leads.resize_with(self.leads.len().max(self.queued), Leads::default);
+        search(index, events, &mut self.readings, &mut self.leads[first..]);
+    }
+
+    /// Takes the next event out of the queue if there is nothing to try for it, and says whether it did.
+    #[inline]
+    pub(crate) fn dismiss(&mut self) -> bool {
+        let Leads { candidates, failures } = &self.leads[self.next];
+        let has_none = candidates.is_empty() && failures.is_empty();
+        self.next += usize::from(has_none);
+        has_none
+    }
+
+    /// Takes the next event, which is `event`, out of the queue. Appends to
+    /// `out`, in ascending order, the ids of the rules that `accept` lets through and that are TRUE for it. `accept`
+    /// is asked only about candidates, once each.
+    pub(crate) fn matches(
+        &mut self,
+        index: &RuleIndex,
+        event: &dyn Event,
+        mut accept: impl FnMut(u32) -> bool,
+        out: &mut Vec<u32>,
+    ) {
+        let (Leads { candidates, failures }, mut evaluator) =
+            (&mut self.leads[self.next], Evaluator::new(event));
+        self.next += 1;
+        for (dimension, failure) in failures.drain(..) {
+            self.failures.report_for_all(index, dimension, &failure);
+        }
+        candidates.sort_unstable();
+        candidates.dedup();
+        for id in candidates.drain(..) {
+            let Some(rule) = accept(id).then(|| index.rules.get(id.into())).flatten() else { continue };
+            if evaluator.truth(&rule.condition) == Some(true) {
+                out.push(id);
+            }
+            while let Some(failure) = evaluator.failures.pop() {
+                self.failures.report(index, id, rule.serial, &failure);
+            }
+        }
+    }
+
+    /// If an event has had a failed conversion since this was last asked, gives those that are new. There is at
+    /// most one per rule and field.
+    ///
+    /// A term that fails during a lookup is reported for every rule that is filed under it, although a rule's
+    /// other conditions might have spared it the conversion.
+    #[inline]
+    pub(crate) fn take_failures(&mut self) -> Option<Vec<RuleFailure>> {
+        self.failures.new.take()
+    }
+}
+
+impl Failures {
+    /// Reports the rules filed under a dimension. Each is visited once, however many events fail.
+    #[cold]
+    fn report_for_all(&mut self, index: &RuleIndex, dimension: DimensionId, failure: &Failure) {
+        self.new.get_or_insert_default();
+        let up_to = self.reported_up_to.insert((dimension, failure.slot), index.insertions);
+        for (&serial, &rule) in index.dimensions.usage(dimension).rules.range(up_to.unwrap_or(0) + 1..) {
+            self.report(index, rule, serial, failure);
+        }
+    }
+
+    #[cold]
+    fn report(&mut self, index: &RuleIndex, rule: u32, serial: u64, failure: &Failure) {
+        let new = self.new.get_or_insert_default();
+        if self.reported.insert((serial, failure.slot)) {
+            let field = index.fields()[failure.slot].clone();
+            new.push(RuleFailure { rule, field, value: failure.value.clone(), wanted: failure.wanted });
+        }
+    }
+}
