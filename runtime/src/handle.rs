@@ -36,7 +36,7 @@ impl JobHandle {
         self.stop();
     }
 
-    /// The sum of this process's [counters](crate::Context::counter) called `name`.
+    /// The sum of this process's [counters](crate::Context::counter) called `name`, or of such gauges above zero.
     pub fn total(&self, name: &str) -> u64 {
         self.0.metrics.total(name)
     }

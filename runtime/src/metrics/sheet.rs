@@ -35,8 +35,10 @@ impl Metrics {
 
     pub(crate) fn total(&self, name: &str) -> u64 {
         let of_sheet = |sheet: &Arc<Sheet>| -> u64 {
-            let counters = &lock(&sheet.instruments).counters;
-            counters.iter().filter(|(key, _)| key.name == name).map(|(_, counter)| counter.get()).sum()
+            let instruments = lock(&sheet.instruments);
+            let counters = instruments.counters.iter().map(|(key, counter)| (key, counter.get()));
+            let gauges = instruments.gauges.iter().map(|(key, gauge)| (key, gauge.get().max(0) as u64));
+            counters.chain(gauges).filter(|(key, _)| key.name == name).map(|(_, value)| value).sum()
         };
         lock(&self.sheets).iter().map(of_sheet).sum()
     }

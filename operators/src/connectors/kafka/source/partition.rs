@@ -82,8 +82,8 @@ impl<T: Data> PartitionReader<T> {
     }
 
     /// How many offsets are known to be unread.
-    pub(super) fn lag(&self) -> u64 {
-        (self.end - self.next).max(0) as u64
+    pub(super) fn lag(&self) -> i64 {
+        (self.end - self.next).max(0)
     }
 
     /// Emits fetched messages as one batch, and says whether the queue is now empty.

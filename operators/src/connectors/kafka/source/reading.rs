@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use flott_runtime::{Context, Counter, Data, Error, Poll, Reader, Result, Waker};
+use flott_runtime::{Context, Data, Error, Gauge, Poll, Reader, Result, Waker};
 
 use super::super::error::BrokerError;
 use super::consumer::Consumer;
@@ -29,7 +29,7 @@ pub(super) struct Reading<T> {
     ends_heard: Instant,
     /// The partition that goes first in the next poll, so that a backlog in one does not starve the others.
     turn: usize,
-    lag: Counter,
+    lag: Gauge,
     /// What the group was last sent, and when.
     committed: Option<(Vec<(i32, i64)>, Instant)>,
 }
@@ -81,7 +81,7 @@ impl<T: Data> Reading<T> {
             consumer,
             ends_heard,
             turn: 0,
-            lag: context.counter("pendingRecords"),
+            lag: context.metric("pendingRecords").gauge(),
             committed: None,
         };
         reading.add(starts, out)?;
