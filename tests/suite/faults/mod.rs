@@ -15,6 +15,7 @@ use flott_tests::dataflow::sorted;
 use flott_tests::kafka::{Broker, PATIENCE, Topic, TopicReader};
 use flott_tests::mysql::{Flavor, Server};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use self::cluster::{Cluster, HEARTBEAT_TIMEOUT_MS};
 use self::workload::{EVERY_ORDER, Workload};
@@ -95,6 +96,7 @@ struct Alert {
     rule_id: String,
     rule_version: String,
     event: Order,
+    aggregates: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -111,6 +113,7 @@ fn assert_covers(alerts: &[String], orders: u64) {
     let alerts = Vec::from_iter(alerts.iter().map(|alert| parse(alert)));
     let seen = alerts.iter().filter(|alert| alert.rule_id == EVERY_ORDER).map(|alert| alert.event.id);
     assert!(sorted(seen.collect()).into_iter().eq(0..orders), "the unbroken run lost or repeated an order");
+    assert!(alerts.iter().any(|alert| alert.rule_id == "shop-total" && alert.aggregates.is_some()));
     for rule in ["limit-0", "burst"] {
         let versions = alerts.iter().filter(|alert| alert.rule_id == rule).map(|alert| &alert.rule_version);
         assert!(BTreeSet::from_iter(versions).len() > 1, "`{rule}` did not match in several versions");

@@ -90,12 +90,13 @@ impl<'a> Workload<'a> {
 
 fn random_change(rng: &mut Rng) -> String {
     let (rule, limit) = (rng.u8(1..4), rng.u16(500..1000));
-    match rng.u8(..8) {
-        0 | 1 => format!("UPDATE rules SET predicate = 'amount > {limit}' WHERE id = 'limit-0'"),
-        2 | 3 => format!("REPLACE INTO rules (id, predicate) VALUES ('limit-{rule}', 'amount > {limit}')"),
-        4 => format!("DELETE FROM rules WHERE id = 'limit-{rule}'"),
-        5 => format!("UPDATE rules SET enabled = NOT enabled WHERE id = 'limit-{rule}'"),
-        6 => format!("UPDATE rules SET alert_when = 'COUNT(*) >= {}' WHERE id = 'burst'", rng.u8(2..8)),
+    match rng.u8(..24) {
+        0..6 => format!("UPDATE rules SET predicate = 'amount > {limit}' WHERE id = 'limit-0'"),
+        6..12 => format!("REPLACE INTO rules (id, predicate) VALUES ('limit-{rule}', 'amount > {limit}')"),
+        12..15 => format!("DELETE FROM rules WHERE id = 'limit-{rule}'"),
+        15..18 => format!("UPDATE rules SET enabled = NOT enabled WHERE id = 'limit-{rule}'"),
+        18..21 => format!("UPDATE rules SET alert_when = 'COUNT(*) >= {}' WHERE id = 'burst'", rng.u8(2..8)),
+        21 => format!("UPDATE rules SET predicate = 'amount > {}' WHERE id = 'burst'", 100 * rule as u16),
         _ => format!("UPDATE rules SET time_window = '{}s' WHERE id = 'burst'", rng.u8(1..4)),
     }
 }
