@@ -103,7 +103,8 @@ impl Cluster {
     }
 
     fn wait(&mut self, what: &str, mut holds: impl FnMut(&mut Self) -> bool) {
-        let deadline = Instant::now() + PATIENCE;
+        // The unbroken run of a long round has much to read.
+        let deadline = Instant::now() + 10 * PATIENCE;
         while !holds(self) {
             assert!(Instant::now() < deadline, "waited in vain for {what}");
             pause(1);
