@@ -6,6 +6,7 @@
 //! parsing, and a name has to be looked up only once for a whole file.
 
 mod block;
+mod member;
 mod names;
 mod projection;
 mod single;
@@ -234,6 +235,7 @@ impl<'a> View<'a> {
     }
 
     /// A value as it was written: a JSON string with its quotes, a cell without.
+    #[inline]
     fn written(self, span: &Span) -> &'a str {
         let quote = usize::from(matches!(span.kind, Kind::Text | Kind::EscapedText));
         &self.text[span.start as usize - quote..span.end as usize + quote]

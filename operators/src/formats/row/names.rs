@@ -40,6 +40,7 @@ impl Names {
         self.text.len() + 4 * self.len()
     }
 
+    #[inline]
     pub(in crate::formats) fn name(&self, id: NameId) -> &str {
         name_in(&self.text, &self.ends, id)
     }
@@ -77,6 +78,7 @@ impl Names {
     }
 }
 
+#[inline]
 fn name_in<'a>(text: &'a str, ends: &[u32], id: NameId) -> &'a str {
     let id = usize::from(id);
     let start = id.checked_sub(1).map_or(0, |before| ends[before]);

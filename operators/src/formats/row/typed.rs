@@ -8,6 +8,7 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::member::Member;
 use super::{Row, RowError, Span, View};
 use crate::formats::Field;
 
@@ -29,6 +30,7 @@ fn from_json(error: serde_json::Error) -> RowError {
 pub(super) struct RowDeserializer<'a>(pub(super) &'a Row);
 
 impl<'de> RowDeserializer<'de> {
+    #[inline]
     fn members(self, wanted: &'static [&'static str]) -> Members<'de> {
         let view = self.0.view();
         Members { row: self.0, view, spans: view.spans.iter(), wanted }
@@ -105,6 +107,7 @@ struct Members<'a> {
 impl<'de> MapAccess<'de> for Members<'de> {
     type Error = RowError;
 
+    #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         let Some(span) = self.spans.as_slice().first() else { return Ok(None) };
         let names = &self.row.block.names;
@@ -117,6 +120,7 @@ impl<'de> MapAccess<'de> for Members<'de> {
         seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some)
     }
 
+    #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         self.next_element_seed(seed)?.ok_or_else(|| de::Error::custom("a value was read before its name"))
     }
@@ -125,6 +129,7 @@ impl<'de> MapAccess<'de> for Members<'de> {
 impl<'de> SeqAccess<'de> for Members<'de> {
     type Error = RowError;
 
+    #[inline]
     fn next_element_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<Option<V::Value>> {
         let Some(span) = self.spans.next() else { return Ok(None) };
         let value = if self.row.is_csv() {
@@ -133,8 +138,7 @@ impl<'de> SeqAccess<'de> for Members<'de> {
                 _ => Cow::Borrowed(""),
             }))
         } else {
-            seed.deserialize(&mut serde_json::Deserializer::from_str(self.view.written(span)))
-                .map_err(from_json)
+            seed.deserialize(Member(self.view, span)).map_err(from_json)
         };
         let name = || self.row.block.names.name(span.name);
         value.map(Some).map_err(|error| RowError(format!("field `{}`: {error}", name())))
