@@ -1,5 +1,6 @@
 //! Jobs whose twins in tests/flink/jobs ran on Flink. `tests/flink/record` records their output again.
 
+mod functions;
 mod joins;
 mod windows;
 
