@@ -6,6 +6,8 @@
 //! or not whatever the others were doing. No result is delayed by the wait: a window fires at the watermark that
 //! releases its last record.
 
+use std::hint::black_box;
+use std::iter;
 use std::time::{Duration, Instant};
 
 use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
@@ -20,6 +22,9 @@ use crate::{Collector, DataStream, KeyedStream, OutputTag, TimeDomain};
 
 /// No time or length may be further from zero, which is millions of years, so that sums of a few cannot overflow.
 pub(crate) const TIME_LIMIT: Time = 1 << 59;
+
+/// How many records have their state fetched together.
+const LOOK_AHEAD: usize = 64;
 
 /// What an operator does with the records and timers of one key.
 pub(crate) trait Logic<T>: 'static {
@@ -36,6 +41,11 @@ pub(crate) trait Logic<T>: 'static {
 
     /// Handles a timer, which is set for [`Turn::watermark`].
     fn timer(&mut self, state: &mut Self::State, turn: &mut Turn<'_, Self::Out>) -> Result;
+
+    /// Reads from the part of `state` that the next record is likely to need, to get that into the CPU's cache.
+    fn peek(_state: &Self::State) -> Option<Time> {
+        None
+    }
 
     /// Whether the key can be forgotten.
     fn is_spent(state: &Self::State) -> bool;
@@ -185,10 +195,7 @@ impl<K: Data, T: Data, L: Logic<T>> Operator for Replay<K, T, L> {
         match self.domain {
             Some(TimeDomain::EventTime) => {
                 let watermark = self.watermark.max(progress.watermark);
-                while let Some(record) = self.waiting.pop_due(watermark) {
-                    self.advance_to(record.stamp.watermark)?;
-                    self.element(record)?;
-                }
+                self.release(watermark, |replay, stamp| replay.advance_to(stamp.watermark))?;
                 self.advance_to(watermark)?;
                 self.resume_at =
                     self.resume_at.max(if watermark == END_OF_TIME { progress.latest } else { watermark });
@@ -197,20 +204,16 @@ impl<K: Data, T: Data, L: Logic<T>> Operator for Replay<K, T, L> {
             }
             Some(TimeDomain::ProcessingTime) => {
                 self.advance_to(time::now() - 1)?;
-                while let Some(mut record) = self.waiting.pop_due(END_OF_TIME) {
-                    record.stamp.time = self.watermark + 1;
-                    self.element(record)?;
-                }
+                self.release(END_OF_TIME, |replay, stamp| {
+                    stamp.time = replay.watermark + 1;
+                    Ok(())
+                })?;
                 if progress.finished {
                     self.advance_to(END_OF_TIME)?;
                 }
                 self.set_alarm();
             }
-            None => {
-                while let Some(record) = self.waiting.pop_due(END_OF_TIME) {
-                    self.element(record)?;
-                }
-            }
+            None => self.release(END_OF_TIME, |_, _| Ok(()))?,
         }
         self.late.report(&self.context);
         Ok(())
@@ -256,11 +259,28 @@ impl<K: Data, T: Data, L: Logic<T>> Replay<K, T, L> {
         })
     }
 
-    fn element(&mut self, record: Record<T>) -> Result {
-        let key = self.encoder.key(&(self.key)(&record.value))?;
-        // After idleness the operator is ahead of the record's partition, and its results must say so.
-        let stamp = Stamp { watermark: record.stamp.watermark.max(self.watermark), ..record.stamp };
-        self.take_turn(&key, stamp, |logic, state, turn| logic.element(state, record, turn))
+    /// Handles the records that wait for `watermark` or less, each after calling `before`.
+    fn release(&mut self, watermark: Time, before: impl Fn(&mut Self, &mut Stamp) -> Result) -> Result {
+        let mut next = Vec::new();
+        loop {
+            for record in iter::from_fn(|| self.waiting.pop_due(watermark)).take(LOOK_AHEAD) {
+                next.push((self.encoder.key(&(self.key)(&record.value))?, record));
+            }
+            if next.is_empty() {
+                return Ok(());
+            }
+            // Most of a record's time goes on cache misses. In a loop as short as this, they overlap.
+            let mut found = [None; LOOK_AHEAD];
+            found.iter_mut().zip(&next).for_each(|(state, (key, _))| *state = self.states.get(key));
+            found.into_iter().flatten().for_each(|state| _ = black_box(L::peek(state)));
+
+            for (key, mut record) in next.drain(..) {
+                before(self, &mut record.stamp)?;
+                // After idleness the operator is ahead of the record's partition, and its results must say so.
+                let stamp = Stamp { watermark: record.stamp.watermark.max(self.watermark), ..record.stamp };
+                self.take_turn(&key, stamp, |logic, state, turn| logic.element(state, record, turn))?;
+            }
+        }
     }
 
     /// Moves the watermark from timer to timer, so that no timer can tell how far it jumped.

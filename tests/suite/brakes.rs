@@ -67,7 +67,7 @@ fn a_partition_far_ahead_is_paused_and_the_slowest_is_not() {
 }
 
 /// The value of `read` once it has stopped growing. A slow machine can only make this smaller.
-fn settled(read: impl Fn() -> u64) -> u64 {
+pub(crate) fn settled(read: impl Fn() -> u64) -> u64 {
     let mut value = 0;
     eventually("the sources to pause", || {
         thread::sleep(Duration::from_millis(250));

@@ -116,6 +116,10 @@ impl<L: Data, R: Data, U: 'static> Logic<Either<L, R>> for Joiner<L, R, U> {
         Ok(())
     }
 
+    fn peek((lefts, rights): &Self::State) -> Option<Time> {
+        lefts.back().map(|left| left.time).max(rights.back().map(|right| right.time))
+    }
+
     fn is_spent((lefts, rights): &Self::State) -> bool {
         lefts.is_empty() && rights.is_empty()
     }

@@ -74,11 +74,15 @@ impl<T, A: AggregateFunction<T>> Fold<T> for Aggregate<A> {
 pub(super) struct Reduce<F>(pub(super) F);
 
 impl<F> Reduce<F> {
-    fn reduce<T>(&mut self, part: &mut Option<T>, value: Option<T>)
+    #[inline]
+    fn reduce<T>(&mut self, part: &mut Option<T>, value: T)
     where
         F: FnMut(T, T) -> T,
     {
-        *part = part.take().into_iter().chain(value).reduce(&mut self.0);
+        *part = Some(match part.take() {
+            Some(earlier) => (self.0)(earlier, value),
+            None => value,
+        });
     }
 }
 
@@ -92,11 +96,11 @@ impl<T: Data, F: FnMut(T, T) -> T + 'static> Fold<T> for Reduce<F> {
 
     #[inline]
     fn add(&mut self, part: &mut Option<T>, record: Record<T>) {
-        self.reduce(part, Some(record.value));
+        self.reduce(part, record.value);
     }
 
     fn merge(&mut self, part: &mut Option<T>, later: Cow<'_, Option<T>>) {
-        self.reduce(part, later.into_owned());
+        later.into_owned().into_iter().for_each(|value| self.reduce(part, value));
     }
 
     fn finish(&mut self, part: Option<T>) -> Option<T> {

@@ -122,6 +122,10 @@ impl<T: Clone + 'static, F: Fold<T>, U: 'static> Logic<T> for Sliding<T, F, U> {
         Ok(())
     }
 
+    fn peek(panes: &Self::State) -> Option<Time> {
+        panes.last().map(|(start, _)| *start)
+    }
+
     fn is_spent(panes: &Self::State) -> bool {
         panes.is_empty()
     }

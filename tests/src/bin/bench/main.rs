@@ -13,6 +13,10 @@ use std::time::Instant;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
+/// The allocator of the `flott` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Measures one thing in an empty folder of its own, and prints its figures. It fails if a result is wrong.

@@ -12,10 +12,13 @@ use crate::workload::{sorted_lines, write_orders};
 use crate::{Outcome, best_of, report};
 
 const WORKERS: usize = 2;
-const ORDERS: usize = 12_000_000;
 
-/// Flink's time for this many orders is taken off its time for all, which removes its start-up and JIT warm-up.
-const WARM_UP: usize = 2_000_000;
+/// The inputs, in millions of orders. flott is timed on the largest, start-up included.
+const SIZES: [usize; 3] = [1, 3, 10];
+
+/// Flink's two jobs, each with two inputs. Its time for the smaller is taken off its time for the larger, which
+/// removes its start-up and JIT warm-up.
+const FLINK_JOBS: [(&str, usize, usize); 2] = [("plain", SIZES[0], SIZES[1]), ("panes", SIZES[1], SIZES[2])];
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Order {
@@ -34,29 +37,28 @@ struct Sales {
 
 pub(crate) fn run(folder: &Path) -> Outcome {
     let flink = Flink::compile()?;
-    write_orders(&folder.join("orders"), WORKERS, ORDERS)?;
-    write_orders(&folder.join("warm-up"), WORKERS, WARM_UP)?;
+    let input = |size: usize| folder.join(size.to_string());
+    SIZES.into_iter().try_for_each(|size| write_orders(&input(size), WORKERS, size * 1_000_000))?;
 
-    let seconds = best_of(3, |run| job(&folder.join("orders"), &folder.join(format!("flott-{run}.jsonl"))))?;
-    let ours = ORDERS as f64 / seconds / 1e6;
+    let seconds = best_of(3, |run| job(&input(SIZES[2]), &folder.join(format!("timed-{run}.jsonl"))))?;
+    let ours = SIZES[2] as f64 / seconds;
     report("flott", ours, "million orders/s");
 
-    let (expected, mut theirs) = (sorted_lines(&folder.join("flott-0.jsonl"))?, 0_f64);
-    for style in ["plain", "panes"] {
-        let time = |input| {
+    for (style, smaller, larger) in FLINK_JOBS {
+        let time = |size| {
             best_of(1, |_| {
-                flink.run(folder, &format!("SlidingWindows {input} {style}-{input} {WORKERS} {style}"))
+                flink.run(folder, &format!("SlidingWindows {size} {style}-{size} {WORKERS} {style}"))
             })
         };
-        let rate = (ORDERS - WARM_UP) as f64 / (time("orders")? - time("warm-up")?) / 1e6;
-        report(&format!("Flink, {style}"), rate, "million orders/s");
-        if sorted_lines(&folder.join(format!("{style}-orders")))? != expected {
+        let theirs = (larger - smaller) as f64 / (time(larger)? - time(smaller)?);
+        let expected = folder.join(format!("{style}.jsonl"));
+        job(&input(larger), &expected)?;
+        if sorted_lines(&folder.join(format!("{style}-{larger}")))? != sorted_lines(&expected)? {
             return Err(format!("flott's results differ from those of Flink's {style} job").into());
         }
-        theirs = theirs.max(rate);
+        report(&format!("Flink, {style}"), theirs, "million orders/s");
+        report(&format!("flott against Flink, {style}"), ours / theirs, "times");
     }
-    report("results, the same from all three", expected.len() as f64 / 1e6, "million");
-    report("flott against Flink's best", ours / theirs, "times");
     Ok(())
 }
 
