@@ -269,7 +269,7 @@ impl<K: Data, T: Data, L: Logic<T>> Replay<K, T, L> {
             if next.is_empty() {
                 return Ok(());
             }
-            // Most of a record's time goes on cache misses. In a loop as short as this, they overlap.
+            // Much of a record's time goes on cache misses. In a loop as short as this, they overlap.
             let mut found = [None; LOOK_AHEAD];
             found.iter_mut().zip(&next).for_each(|(state, (key, _))| *state = self.states.get(key));
             found.into_iter().flatten().for_each(|state| _ = black_box(L::peek(state)));
