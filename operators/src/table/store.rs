@@ -10,8 +10,8 @@ use flott_runtime::{Data, SharedMap, Time};
 use super::history::{History, Version};
 use super::{TableIndex, TableKey};
 
-/// What a version costs in memory beyond its encoded size: its slot in the map, and allocations rounded up.
-const OVERHEAD: u64 = 80;
+/// What a version loses to allocations that are rounded up.
+const ROUNDING: usize = 32;
 
 /// Histories by key, with their index and their size kept in step.
 pub(super) struct Store<K, V, I> {
@@ -197,8 +197,10 @@ impl<K, V, I> Store<K, V, I> {
     }
 }
 
+/// About what a version costs in memory. Its slot counts twice, because a hash map is often half empty.
 fn size<K: Data, V: Data>(key: &K, version: &Version<V>) -> u64 {
-    OVERHEAD + bincode::serialized_size(&(key, &version.row)).unwrap_or(0)
+    (2 * size_of::<(K, History<V>)>() + ROUNDING) as u64
+        + bincode::serialized_size(&(key, &version.row)).unwrap_or(0)
 }
 
 /// A broadcast table as one record sees it: at the record's event time if aligned, and otherwise as it is now.

@@ -1,16 +1,20 @@
 //! A map that is the same on all workers, and is checkpointed by its changes.
 //!
-//! In a checkpoint the map is a base segment with all entries, followed by segments of changed entries. A new
-//! segment swallows those before it that are not much larger, so there are only logarithmically many, and once
-//! the changes rival the map in size a new base replaces them all.
+//! In a checkpoint the map is a base of segments with all entries, followed by segments of changed entries. A new
+//! one of those swallows the ones before it that are not much larger, so there are only logarithmically many, and
+//! once the changes rival the map in size a new base replaces them all.
 
 use std::borrow::Borrow;
 use std::hash::Hash;
 use std::mem;
+use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
 use crate::data::{self, CodecError, Data, Sequence};
+
+/// A large base is cut into segments of about this many bytes, so that no buffer, file or upload is huge.
+const BASE_SEGMENT: usize = 7 << 20;
 
 /// A map that every worker keeps equal. It is saved once, and after that only its changes are.
 pub struct SharedMap<K, V> {
@@ -24,7 +28,7 @@ pub struct SharedMap<K, V> {
 type Segment = (u64, Option<Vec<u8>>);
 
 struct Saved<K> {
-    base: u64,
+    base: Range<u64>,
     deltas: Vec<(u64, HashSet<K>)>,
     changed: HashSet<K>,
 }
@@ -112,18 +116,14 @@ impl<K: Clone + Eq + Hash, V> SharedMap<K, V> {
 impl<K: Data + Eq + Hash, V: Data> SharedMap<K, V> {
     /// The segments that make up the map, oldest first.
     pub(super) fn save(&mut self) -> Result<Vec<Segment>, CodecError> {
+        let Some(saved) = &mut self.saved else { return self.save_base() };
         let (id, mut written) = (self.next_segment, Sequence::default());
         self.next_segment += 1;
-        let Some(saved) = &mut self.saved else {
-            self.entries.iter().try_for_each(|(key, value)| written.push(&(key, Some(value))))?;
-            self.saved = Some(Saved { base: id, deltas: Vec::new(), changed: HashSet::new() });
-            return Ok(vec![(id, Some(written.finish()))]);
-        };
         let mut keys = mem::take(&mut saved.changed);
         while let Some((_, earlier)) = saved.deltas.pop_if(|(_, earlier)| earlier.len() <= 2 * keys.len()) {
             keys.extend(earlier);
         }
-        let kept = [saved.base].into_iter().chain(saved.deltas.iter().map(|(id, _)| *id));
+        let kept = saved.base.clone().chain(saved.deltas.iter().map(|(id, _)| *id));
         let mut segments: Vec<_> = kept.map(|id| (id, None)).collect();
         if !keys.is_empty() {
             keys.iter().try_for_each(|key| written.push(&(key, self.entries.get(key))))?;
@@ -131,6 +131,21 @@ impl<K: Data + Eq + Hash, V: Data> SharedMap<K, V> {
             saved.deltas.push((id, keys));
         }
         Ok(segments)
+    }
+
+    fn save_base(&mut self) -> Result<Vec<Segment>, CodecError> {
+        let (mut pieces, mut written) = (Vec::new(), Sequence::default());
+        for (key, value) in &self.entries {
+            if written.size() >= BASE_SEGMENT {
+                pieces.push(Some(mem::take(&mut written).finish()));
+            }
+            written.push(&(key, Some(value)))?;
+        }
+        pieces.push(Some(written.finish()));
+        let base = self.next_segment..self.next_segment + pieces.len() as u64;
+        self.next_segment = base.end;
+        self.saved = Some(Saved { base: base.clone(), deltas: Vec::new(), changed: HashSet::new() });
+        Ok(base.zip(pieces).collect())
     }
 
     pub(super) fn restore(&mut self, segment: &[u8]) -> Result<(), CodecError> {
@@ -161,6 +176,18 @@ mod tests {
         let sizes: Vec<_> =
             map.save().unwrap().into_iter().map(|(_, bytes)| bytes.map(|b| b.len())).collect();
         assert_eq!(sizes, [None, Some(8 + 4 + 1 + 4)]);
+    }
+
+    #[test]
+    fn a_large_map_is_saved_in_pieces() {
+        let (mut map, mut restored) = (SharedMap::default(), SharedMap::<u8, String>::default());
+        (0..5).for_each(|key| _ = map.insert(key, "x".repeat(BASE_SEGMENT / 2)));
+        let segments = map.save().unwrap();
+        segments.iter().for_each(|(_, bytes)| restored.restore(bytes.as_ref().unwrap()).unwrap());
+        assert!(segments.len() == 3 && restored.entries == map.entries);
+        map.remove(&0);
+        let is_new = map.save().unwrap().into_iter().map(|(id, bytes)| (id, bytes.is_some()));
+        assert_eq!(is_new.collect::<Vec<_>>(), [(0, false), (1, false), (2, false), (3, true)]);
     }
 
     proptest! {
