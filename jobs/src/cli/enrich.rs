@@ -64,7 +64,7 @@ impl EnrichArgs {
     pub(super) fn run(self) -> Result {
         let Self { join, job } = self;
         job.check(&join.table, join.table_time.as_ref())?;
-        let input = join.input(&job)?;
+        let input = join.input(&job)?.read_as(&job.timing);
         let results = ("numEventsWithRow", "with a row");
         job.run(format!("enrich {join:?}"), results, move |job, env| join.build(job, &input, env))
     }

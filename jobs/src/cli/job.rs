@@ -56,7 +56,7 @@ pub(crate) struct Timing {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration, help_heading = TIME_HEADING)]
     history: Duration,
 
-    /// When the table's source has been down this long, let aligned events go on with the last versions
+    /// When the table's source has been down this long, let aligned or restored jobs go on with the last versions
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = TIME_HEADING)]
     max_table_wait: Option<Duration>,
 
@@ -140,10 +140,9 @@ impl JobArgs {
             None => events.connect(table),
         };
         let Timing { align, history, max_table_wait, cold_start } = self.timing;
+        join = max_table_wait.into_iter().fold(join, |join, wait| join.max_wait(wait));
         if align {
-            join = max_table_wait
-                .into_iter()
-                .fold(join.aligned().history(history), |it, wait| it.max_wait(wait));
+            join = join.aligned().history(history);
         } else if cold_start == ColdStart::Process {
             join = join.without_waiting();
         }

@@ -24,7 +24,7 @@ impl MatchArgs {
     pub(super) fn run(self) -> Result {
         let Self { rules, job } = self;
         job.check(&rules.rules, rules.rules_time.as_ref())?;
-        let input = rules.input(&job.times, job.events.time.is_some())?;
+        let input = rules.input(&job.times, job.events.time.is_some())?.read_as(&job.timing);
         job.run(format!("match {rules:?}"), ("numMatches", "matches"), move |job, env| {
             build(job, &input, env)
         })

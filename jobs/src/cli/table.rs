@@ -10,6 +10,7 @@ use flott_runtime::{Error, IntoInput, Result, parse_duration};
 use super::endpoint::Endpoint;
 use super::events::{TIME_HEADING, TimeArgs};
 use super::format::InputFormat;
+use super::job::Timing;
 use crate::expr::Predicate;
 use crate::tables::{Conventions, Faults, Layout, Loader, Strictness};
 
@@ -76,6 +77,13 @@ pub(super) struct Reading {
 }
 
 impl<L: Layout + Clone> TableInput<L> {
+    /// Notes that an aligned table keeps its versions. If only its rows were refused and dropped on a restore,
+    /// its source would not read them again.
+    pub(super) fn read_as(mut self, timing: &Timing) -> Self {
+        self.shaping_options.extend(timing.align.then(|| "--align".to_owned()));
+        self
+    }
+
     /// The id of one of the table's operators. It names the options that shaped the rows, so that a job which is
     /// restored with others is refused instead of going on with rows of the old shape.
     pub(super) fn uid(&self, part: &str) -> String {

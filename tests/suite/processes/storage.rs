@@ -51,6 +51,18 @@ fn a_folder_begins_from_a_savepoint_once_and_only_if_it_is_empty() {
     shop.assert_exact();
 }
 
+#[test]
+fn turning_align_on_is_refused_and_dropping_the_old_table_loads_it_again() {
+    let shop = Shop::new();
+    let unaligned = JOB.replace("--align", "").replace("out/", "unaligned/");
+    shop.files.run(&format!("{unaligned} {CHECKPOINTS}")).succeeded();
+    let read = shop.orders.get();
+    shop.add_orders();
+    shop.start(&[CHECKPOINTS]).finish().failed(1, &["--allow-non-restored-state"]);
+    shop.start(&[CHECKPOINTS, "--allow-non-restored-state"]).finish().succeeded();
+    assert_eq!(shop.matches(), shop.expected().into_iter().filter(|(id, _)| *id >= read).collect::<Vec<_>>());
+}
+
 /// A small file system in memory, until it is dropped.
 struct SmallDisk(PathBuf);
 
