@@ -5,8 +5,6 @@ mod checkpoints;
 mod commands;
 mod faults;
 mod files;
-mod files_sinks;
-mod files_tables;
 mod flink;
 mod functions;
 mod kafka;

@@ -52,7 +52,7 @@ pub(crate) struct EventArgs {
 /// How times are written, in events and in tables.
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct TimeArgs {
-    /// A pattern such as 'dd.MM.yyyy HH:mm' or '%d.%m.%Y %H:%M', or epoch-seconds, epoch-micros or epoch-nanos
+    /// A pattern such as 'dd.MM.yyyy HH:mm' or '%d.%m.%Y %H:%M', or epoch-seconds, epoch-micros, epoch-nanos or excel
     #[arg(long, value_name = "FORMAT", help_heading = TIME_HEADING)]
     pub(super) time_format: Option<String>,
 

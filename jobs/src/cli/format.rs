@@ -6,7 +6,7 @@ use flott_operators::formats::{BoxFormat, ByExtension, Changelog, Csv, Format, J
 use flott_runtime::Cause;
 
 pub(super) const HELP: &str = "json, csv, debezium-json, canal-json or maxwell-json; a file's extension tells unless \
-    this is given. Settings follow a `?`, as in 'csv?delimiter=;&columns=id,name' (for input with no header) and \
+    this is given. Settings follow a `?`, as in 'csv?delimiter=;&columns=id,name' (for input with no header), 'csv?decimal=,' and \
     'canal-json?database=REGEX&table=REGEX&decimal=COLUMN:SCALE'";
 
 /// A format's name, with its settings.
@@ -33,6 +33,11 @@ impl InputFormat {
                 b"tab" | br"\t" => Self::Csv(csv.delimiter(b'\t')),
                 &[delimiter] => Self::Csv(csv.delimiter(delimiter)),
                 _ => return Err("the delimiter is one character, or `tab`".into()),
+            },
+            (Self::Csv(csv), "decimal") => match value {
+                "," | "comma" => Self::Csv(csv.decimal_comma()),
+                "." | "point" => Self::Csv(csv),
+                _ => return Err("the decimal sign is `,` or `.`".into()),
             },
             (Self::Csv(csv), "columns") => Self::Csv(csv.columns(value.split(','))),
             (Self::Changelog(changelog), "database") => Self::Changelog(changelog.database(value)?),

@@ -41,6 +41,11 @@ pub(crate) struct WrittenTime {
 }
 
 impl WrittenTime {
+    /// A time without an offset.
+    pub(crate) fn local(local: DateTime) -> Self {
+        Self { local, offset: None }
+    }
+
     /// The instant, taking a time without an offset as UTC.
     pub(crate) fn in_utc(self) -> Option<i64> {
         let instant =

@@ -1,11 +1,24 @@
 //! Event times.
 
+use std::ops::Range;
+use std::sync::{Arc, Once};
+
 use flott_operators::formats::Field;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
-use super::calendar::{self, CalendarError, MILLISECOND, SECOND};
+use super::calendar::{self, CalendarError, MILLISECOND, SECOND, WrittenTime};
 use crate::expr::{Number, Value};
+
+/// The numbers that spreadsheets give the days from 2000 to 2049.
+const EXCEL_DAYS: Range<i64> = 36_526..54_789;
+
+/// Numbers that are early 1970 in milliseconds, and so more likely in these formats.
+const LOOKALIKES: [(Range<i64>, &str); 3] = [
+    (EXCEL_DAYS, "excel"),
+    (20_000_101..20_500_101, "yyyyMMdd"),
+    (946_684_800..2_524_608_000, "epoch-seconds"),
+];
 
 /// Reads a field as a time, as `--time-format` and `--time-zone` say.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +26,7 @@ pub(crate) struct TimeReader {
     format: Format,
     /// The zone of text without an offset, if it is not UTC.
     zone: Option<TimeZone>,
+    lookalike_warning: Option<Arc<Once>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +36,8 @@ enum Format {
     Usual,
     /// As usual, but a number counts units of this many nanoseconds.
     Epoch(i64),
+    /// As usual, but a number counts days as spreadsheets do.
+    Excel,
     Pattern {
         given: String,
         strftime: String,
@@ -47,17 +63,23 @@ pub(crate) enum TimeError {
         "{0} is outside the years 0 to 9999; give its unit with --time-format epoch-micros or epoch-nanos"
     )]
     OutOfRange(Value<'static>),
+    #[error(
+        "{0} looks like a spreadsheet's count of days; say so with --time-format excel, or else epoch-millis"
+    )]
+    DayNumber(Value<'static>),
 }
 
 impl TimeReader {
-    /// `format` is `epoch-seconds`, `epoch-millis`, `epoch-micros`, `epoch-nanos`, a strftime pattern or a
+    /// `format` is `epoch-seconds`, `epoch-millis`, `epoch-micros`, `epoch-nanos`, `excel`, a strftime pattern or a
     /// Java pattern.
     pub(crate) fn new(format: Option<&str>, zone: Option<&str>) -> Result<Self, CalendarError> {
+        let lookalike_warning = format.is_none().then(|| Arc::new(Once::new()));
         let format = match format {
             None | Some("epoch-millis") => Format::Usual,
             Some("epoch-seconds") => Format::Epoch(SECOND * 1000),
             Some("epoch-micros") => Format::Epoch(1000),
             Some("epoch-nanos") => Format::Epoch(1),
+            Some("excel") => Format::Excel,
             Some(given) => {
                 let strftime =
                     if given.contains('%') { given.to_owned() } else { calendar::from_java_pattern(given)? };
@@ -66,7 +88,8 @@ impl TimeReader {
                 Format::Pattern { given: given.to_owned(), strftime }
             }
         };
-        Ok(Self { format, zone: zone.filter(|&zone| zone != "UTC").map(calendar::zone).transpose()? })
+        let zone = zone.filter(|&zone| zone != "UTC").map(calendar::zone).transpose()?;
+        Ok(Self { format, zone, lookalike_warning })
     }
 
     /// The time in epoch milliseconds. Anything finer is dropped.
@@ -82,8 +105,15 @@ impl TimeReader {
         let written = match &self.format {
             Format::Pattern { given, strftime } => calendar::parse_with(strftime, text)
                 .ok_or_else(|| TimeError::Mismatch(value(), given.clone()))?,
+            Format::Excel if let Some(days) = Number::parse(text) => {
+                excel_time(days).ok_or_else(|| TimeError::OutOfRange(value()))?
+            }
             _ if let Some(count) = Number::parse(text) => {
-                return self.epoch_millis(count).ok_or_else(|| TimeError::OutOfRange(value()));
+                let millis = self.epoch_millis(count).ok_or_else(|| TimeError::OutOfRange(value()))?;
+                if millis < LOOKALIKES[2].0.end {
+                    self.doubt(millis, count, value)?;
+                }
+                return Ok(millis);
             }
             _ => calendar::parse(text).ok_or_else(|| match has_year_last(text) {
                 true => TimeError::Ambiguous(value()),
@@ -97,6 +127,24 @@ impl TimeReader {
         micros.map(|micros| micros.div_euclid(MILLISECOND)).ok_or_else(|| TimeError::OutOfRange(value()))
     }
 
+    /// Questions a number whose unit was not stated, and that gives a time in the first weeks of 1970.
+    #[cold]
+    fn doubt(&self, millis: i64, count: Number, value: impl Fn() -> Value<'static>) -> Result<(), TimeError> {
+        let Some(warning) = &self.lookalike_warning else { return Ok(()) };
+        if EXCEL_DAYS.contains(&millis) && count != count.floor() {
+            return Err(TimeError::DayNumber(value()));
+        }
+        if let Some((_, format)) = LOOKALIKES.iter().find(|(range, _)| range.contains(&millis)) {
+            warning.call_once(|| {
+                tracing::warn!(
+                    "the time {millis} is read as epoch milliseconds, which is January 1970; give --time-format \
+                     {format} if that is what it is, or else epoch-millis"
+                );
+            });
+        }
+        Ok(())
+    }
+
     fn epoch_millis(&self, count: Number) -> Option<i64> {
         let millis = match self.format {
             Format::Epoch(nanos) => count.checked_mul(nanos.into())?.checked_div(1_000_000.into())?,
@@ -104,6 +152,12 @@ impl TimeReader {
         };
         millis.floor().to_i64().filter(|millis| calendar::RANGE.contains(&millis.saturating_mul(MILLISECOND)))
     }
+}
+
+/// The time of day is the fraction, and 1970 starts on day 25,569.
+fn excel_time(days: Number) -> Option<WrittenTime> {
+    let millis = days.checked_sub(25_569.into())?.checked_mul(86_400_000.into())?.round(0)?.to_i64()?;
+    calendar::civil(millis.checked_mul(MILLISECOND)?).map(WrittenTime::local)
 }
 
 /// Writes a time by the pattern and reads it back, which shows up a pattern that loses the date or the hour.
@@ -167,6 +221,8 @@ mod tests {
             ("epoch-seconds", "1709283900.25", TIME + 250),
             ("epoch-micros", "1709283900000999", TIME),
             ("epoch-nanos", "1709283900001000000", TIME + 1),
+            ("epoch-millis", "45352.5", 45_352),
+            ("excel", "45352.3784722222", TIME),
             ("dd/MM/yyyy HH:mm", "01/03/2024 09:05", TIME),
             ("M/d/yy h:mm a", "3/1/24 9:05 AM", TIME),
             ("yyyyMMddHHmmssSSS", "20240301090500007", TIME + 7),
@@ -206,6 +262,7 @@ mod tests {
                 "01/02/2024 10:00",
                 "which number is the day and which the month; say so with --time-format",
             ),
+            (None, None, "45352.3784722222", "--time-format excel"),
             (None, None, "yesterday", "'yesterday' is not a time"),
             (None, None, "2024-02-30", "is not a time"),
             (None, None, "2024-03-01 09:05 PM", "is not a time"),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use flott_operators::formats::Row;
+use flott_operators::formats::{Field, Row};
 use flott_runtime::{Context, Counter};
 use foldhash::HashSet;
 
@@ -36,9 +36,9 @@ impl FailureLog {
             if warned.insert((id.to_owned(), field.clone())) {
                 new += 1;
                 if new <= MAX_WARNINGS {
-                    let place = event.origin();
+                    let (place, hint) = (event.origin(), decimal_comma_hint(event, &field));
                     tracing::warn!(
-                        "{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL"
+                        "{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL{hint}"
                     );
                 }
             }
@@ -46,5 +46,16 @@ impl FailureLog {
         if new > MAX_WARNINGS {
             tracing::warn!("{}: the same goes for {} more rules", event.origin(), new - MAX_WARNINGS);
         }
+    }
+}
+
+fn decimal_comma_hint(event: &Row, field: &str) -> &'static str {
+    let is_numeric = |text: &str| text.trim().bytes().all(|byte| b"0123456789+-.,".contains(&byte));
+    match event.get(field) {
+        Field::Cell(text) if text.contains(',') && is_numeric(&text) => {
+            ". If its comma is a decimal sign, give --events-format 'csv?decimal=,'; if it groups thousands, save \
+             the numbers without it"
+        }
+        _ => "",
     }
 }

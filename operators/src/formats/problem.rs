@@ -48,7 +48,7 @@ pub(super) enum Problem {
     UnclearDelimiter(char, char),
     #[error("{0:?} cannot be a delimiter")]
     BadDelimiter(char),
-    #[error("the lines end with a carriage return alone; save the file with LF or CRLF line ends")]
+    #[error("a line ends with a carriage return alone; save the file with LF or CRLF line ends")]
     CarriageReturns,
     #[error("this looks like JSON, not CSV; state its format")]
     NotCsv,

@@ -1,7 +1,7 @@
 //! What JSON and CSV decoding share: line numbers, limits, and getting past a bad record.
 
 use flott_runtime::{Error, Result};
-use memchr::{memchr, memchr_iter};
+use memchr::{memchr, memchr_iter, memchr2};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,9 @@ const SIGNATURE_BYTES: usize = 16;
 pub(super) trait Syntax: Send + 'static {
     /// What the syntax remembers from one record to the next. Its encoding is kept in checkpoints.
     type Memory: Serialize + DeserializeOwned;
+
+    /// Whether all lines may end with a carriage return alone, as in Excel's "CSV (Macintosh)".
+    const ALLOWS_CARRIAGE_RETURNS: bool = false;
 
     /// Reads what `bytes`, which is not empty, starts with.
     fn step(&mut self, bytes: &[u8], edge: Edge, place: Place, block: &mut BlockBuilder) -> Step;
@@ -83,6 +86,8 @@ struct Progress {
     started: bool,
     /// Whether the rest of an oversized line is still to be passed over.
     discarding: bool,
+    /// Whether the first line ended with a carriage return alone.
+    has_carriage_returns: bool,
 }
 
 pub(super) struct TextDecoder<S> {
@@ -93,7 +98,8 @@ pub(super) struct TextDecoder<S> {
 
 impl<S: Syntax> TextDecoder<S> {
     pub(super) fn new(name: &str, syntax: S) -> Self {
-        let progress = Progress { next: Place::at(1), started: false, discarding: false };
+        let progress =
+            Progress { next: Place::at(1), started: false, discarding: false, has_carriage_returns: false };
         Self { syntax, block: BlockBuilder::new(name.into()), progress }
     }
 
@@ -111,6 +117,10 @@ impl<S: Syntax> TextDecoder<S> {
         }
         if head.len() < SIGNATURE_BYTES && !head.contains(&b'\n') && !input.last {
             return Ok(None);
+        }
+        if S::ALLOWS_CARRIAGE_RETURNS {
+            let Some(found) = has_carriage_returns(input) else { return Ok(None) };
+            self.progress.has_carriage_returns = found;
         }
         self.progress.started = true;
         Ok(Some(if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }))
@@ -151,6 +161,13 @@ impl<S: Syntax> Decoder<Row> for TextDecoder<S> {
             let Some(mark) = self.start(input)? else { return Ok(0) };
             at = mark;
         }
+        let with_line_feeds: Vec<_>;
+        let bytes = if self.progress.has_carriage_returns {
+            with_line_feeds = bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+            &with_line_feeds
+        } else {
+            bytes
+        };
         if self.progress.discarding {
             at += self.discard(&bytes[at..]);
         }
@@ -219,6 +236,16 @@ impl<S: Syntax> Decoder<Row> for TextDecoder<S> {
         self.syntax.recall(memory, &mut self.block).map_err(|_| unfit())?;
         // bincode ignores trailing bytes, so another format's bookmark can seem to fit.
         if self.bookmark().len() == bookmark.len() { Ok(()) } else { Err(unfit()) }
+    }
+}
+
+/// Whether the first line ends with a carriage return alone, or nothing if it is too early to tell.
+fn has_carriage_returns(input: Input<'_>) -> Option<bool> {
+    let line_end = &input.bytes[memchr2(b'\r', b'\n', input.bytes).unwrap_or(input.bytes.len())..];
+    match line_end.iter().find(|&&byte| byte != b'\r') {
+        Some(&next) => Some(next != b'\n'),
+        None if input.last || input.bytes.len() > MAX_RECORD_BYTES => Some(!line_end.is_empty()),
+        None => None,
     }
 }
 

@@ -157,7 +157,9 @@ pub(in crate::formats) fn read(line: &[u8], delimiter: u8) -> Result<Names, Prob
         names.push(&name);
         json_keys.push(format!("{}:", serde_json::Value::from(name)));
     }
-    names.header = Some(Header { line: text.to_owned(), delimiter, width: spans.len(), json_keys });
+    let is_padded = named > 1 && spans[1..named].iter().all(|span| scanner::is_padded(line, span));
+    names.header =
+        Some(Header { line: text.to_owned(), delimiter, width: spans.len(), is_padded, json_keys });
     Ok(names)
 }
 

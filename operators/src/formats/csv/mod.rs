@@ -1,5 +1,6 @@
 //! CSV with a header, as spreadsheets and database clients save it.
 
+mod decimal;
 mod header;
 mod scanner;
 #[cfg(test)]
@@ -17,12 +18,14 @@ use super::{Decoder, Format, MAX_RECORD_BYTES, Row};
 /// CSV with a header, as [`Row`]s.
 ///
 /// The delimiter is whichever of comma, semicolon, tab and `|` the header has most of. Rows with no
-/// text in any cell are skipped. A row with more or fewer cells than the header is unreadable.
+/// text in any cell are skipped. If the header has a space after each delimiter, the spaces around
+/// unquoted cells are padding. A row with more or fewer cells than the header is unreadable.
 #[derive(Clone, Debug, Default)]
 pub struct Csv {
     delimiter: Option<u8>,
     columns: Option<Vec<String>>,
     required: Vec<String>,
+    decimal_comma: bool,
 }
 
 impl Csv {
@@ -35,6 +38,12 @@ impl Csv {
     #[must_use]
     pub fn delimiter(self, delimiter: u8) -> Self {
         Self { delimiter: Some(delimiter), ..self }
+    }
+
+    /// States that numbers are written as `1.234,50`. Such a cell is read, and passed on, as `1234.50`.
+    #[must_use]
+    pub fn decimal_comma(self) -> Self {
+        Self { decimal_comma: true, ..self }
     }
 
     /// Names the columns of input that has no header, such as messages. Its delimiter is a comma
@@ -71,6 +80,8 @@ struct CsvSyntax {
 impl Syntax for CsvSyntax {
     type Memory = Option<(String, u8)>;
 
+    const ALLOWS_CARRIAGE_RETURNS: bool = true;
+
     #[inline]
     fn step(&mut self, bytes: &[u8], edge: Edge, place: Place, block: &mut BlockBuilder) -> Step {
         let Some((header, _)) = &self.header else { return self.start(bytes, edge, place, block) };
@@ -93,7 +104,12 @@ impl Syntax for CsvSyntax {
             // Lines that only a stray quote joined to this one get their own chance.
             return Step::bad_line(if row.is_multiline { Problem::UnclosedQuote } else { problem });
         }
-        match block.accept(text, place, true) {
+        let accepted = if self.settings.decimal_comma {
+            read_with_points(text, place, block)
+        } else {
+            block.accept(text, place, true)
+        };
+        match accepted {
             Ok(()) => Step::Record { len: row.len, lines: row.lines },
             Err(problem) => Step::Bad { through: row.len - 1, problem },
         }
@@ -107,6 +123,9 @@ impl Syntax for CsvSyntax {
     ) -> Result<Result<(), Problem>> {
         if self.header.is_none() {
             self.use_given_columns(block).map_err(Error::settings)?;
+        }
+        if self.settings.decimal_comma {
+            return Ok(scan(bytes, Edge::End, block).and_then(|_| read_with_points(bytes, place, block)));
         }
         Ok(read_whole(bytes, place, block))
     }
@@ -177,12 +196,21 @@ fn header_of(block: &BlockBuilder) -> &Header {
 
 #[inline]
 fn scan(bytes: &[u8], edge: Edge, block: &mut BlockBuilder) -> Result<Option<Scanned>, Problem> {
-    let Header { delimiter, width, .. } = *header_of(block);
+    let Header { delimiter, width, is_padded, .. } = *header_of(block);
     let scanned = scanner::row(bytes, edge, delimiter, width, &mut block.spans);
     if !matches!(scanned, Ok(Some(_))) {
         block.abandon(0);
+    } else if is_padded {
+        block.open_spans().iter_mut().for_each(|span| scanner::trim(bytes, span));
     }
     scanned
+}
+
+/// Adds the row that has been scanned, with its decimal commas replaced.
+fn read_with_points(text: &[u8], place: Place, block: &mut BlockBuilder) -> Result<(), Problem> {
+    let row = decimal::with_points(text, block.open_spans());
+    block.abandon(0);
+    read_whole(&row, place, block)
 }
 
 #[inline]

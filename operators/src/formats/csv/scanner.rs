@@ -90,6 +90,23 @@ pub(super) fn cell<'a>(line: &'a [u8], span: &Span) -> Cow<'a, str> {
     if span.kind == Kind::EscapedCell { text.replace("\"\"", "\"").into() } else { text }
 }
 
+/// Leaves the outer spaces of an unquoted cell out of its span.
+pub(super) fn trim(line: &[u8], span: &mut Span) {
+    let (start, end) = (span.start as usize, span.end as usize);
+    if !line[..start].ends_with(b"\"") {
+        let start = skip_spaces(&line[..end], start);
+        let end = end - line[start..end].iter().rev().take_while(|&&byte| byte == b' ').count();
+        (span.start, span.end) = (start as u32, end as u32);
+        span.kind = if start == end { Kind::Null } else { span.kind };
+    }
+}
+
+/// Whether a space follows the delimiter before this cell.
+pub(super) fn is_padded(line: &[u8], span: &Span) -> bool {
+    let (before, cell) = line.split_at(span.start as usize);
+    if before.ends_with(b"\"") { before.ends_with(b" \"") } else { cell.starts_with(b" ") }
+}
+
 pub(super) fn is_blank(line: &[u8], span: &Span) -> bool {
     line[span.start as usize..span.end as usize].iter().all(u8::is_ascii_whitespace)
 }

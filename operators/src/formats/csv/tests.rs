@@ -14,6 +14,9 @@ fn every_way_of_saving_gives_the_clean_result() {
         "id,note\n1,\"a, b\"\n2,\n",
         "\u{feff}id,note\r\n1,\"a, b\"\r\n2,",
         "id,note\r\r\n1,\"a, b\"\r\r\n2,\r\r\n",
+        "id,note\r1,\"a, b\"\r\r2,\r",
+        "id; note\n1; a, b\n2; \n",
+        "id | \"note\"\n1  | a, b   \n2  |\n",
         "id;note\n1;a, b\n2;\n",
         "id\tnote\n1\ta, b\n2\t\n",
         "id|note\n1|a, b\n2|\n",
@@ -40,6 +43,30 @@ fn quotes_and_line_numbers() {
     check("", &[]);
     check("a,b", &[]);
     check(",a\n0,x\n", &[r#"in:2 {"column_1":"0","a":"x"}"#]);
+}
+
+#[test]
+fn only_unquoted_cells_under_a_padded_header_lose_their_spaces() {
+    check("a, b\n\" 1 \", \" 2\"\n 3 , 4\n", &[r#"in:2 {"a":" 1 ","b":" 2"}"#, r#"in:3 {"a":"3","b":"4"}"#]);
+    check("a, b,c\n1, 2,3\n", &[r#"in:2 {"a":"1","b":" 2","c":"3"}"#]);
+}
+
+#[test]
+fn carriage_returns_end_lines_whatever_is_stated() {
+    let expected = [r#"in:2 {"a":"1","b":"2"}"#, "in:3 bad <3>"];
+    assert_starts(&outcome(&Csv::new().delimiter(b':'), b"a:b\r1:2\r3\r"), &expected);
+}
+
+#[test]
+fn decimal_commas_are_read_on_request() {
+    let format = Csv::new().decimal_comma();
+    let found = outcome(&format, b"a;b;c;d;e\n-12,50;\"1.234,5\";1.000;192.168.100.200;1,2,3\n");
+    assert_starts(
+        &found,
+        &[r#"in:2 {"a":"-12.50","b":"1234.5","c":"1000","d":"192.168.100.200","e":"1,2,3"}"#],
+    );
+    let found = outcome_of_messages(&format.columns(["a", "b"]), &["\"0,5\",0.500"]);
+    assert_starts(&found, &[r#"topic:0:10 {"a":"0.5","b":"0.500"}"#]);
 }
 
 #[test]
@@ -84,8 +111,7 @@ fn a_title_is_never_taken_for_the_header_in_silence() {
 fn a_header_that_cannot_be_used_stops_the_job() {
     check("\na,b, a\n", &["fatal in:2: the header names the column `a` twice"]);
     check("a,b;c\n", &["fatal in:1: the header has as many ',' as ';'"]);
-    check("a,b\r1,2\r", &["fatal in:1: the lines end with a carriage return"]);
-    check("\"\"a\r1", &["fatal in:1: the lines end with a carriage return"]);
+    check("\n\"\"a\r1", &["fatal in:2: a line ends with a carriage return"]);
     check("a,\"b\n1,2\n", &["fatal in:1: a quote is not closed"]);
     check(b"a,caf\xe9\n", &["fatal in:1: the record is not valid UTF-8"]);
     check(b"\xff\xfea\0,\0b\0", &["fatal in:1: this is not UTF-8 text"]);

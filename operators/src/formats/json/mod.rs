@@ -219,6 +219,9 @@ fn describe(bytes: &[u8], stop: Stop) -> Problem {
         Why::TooWide => Problem::TooWide,
         Why::NotUtf8 => Problem::NotUtf8,
         Why::Expected(_) if stop.at >= bytes.len() => Problem::Unfinished,
+        Why::Expected(_) if bytes[..stop.at].ends_with(b"}\r") && bytes[stop.at] == b'{' => {
+            Problem::CarriageReturns
+        }
         Why::Expected(&expected) => {
             let before = &bytes[..stop.at];
             let line_start = memrchr(b'\n', before).map_or(0, |at| at + 1);

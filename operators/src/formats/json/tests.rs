@@ -40,7 +40,7 @@ fn a_broken_array_stops_the_job() {
 
 #[test]
 fn a_bad_record_takes_no_good_one_with_it() {
-    let bad_lines: [(&[u8], &str); 10] = [
+    let bad_lines: [(&[u8], &str); 11] = [
         (b"{\"a\":oops}", "invalid JSON at column 6: expected a value"),
         (b"{\"a\":", "invalid JSON: the record ends before"),
         (b"{", "invalid JSON: the record ends before"),
@@ -49,6 +49,7 @@ fn a_bad_record_takes_no_good_one_with_it() {
         (b"{\"a\":1}{\"a\":2}", "invalid JSON at column 8: expected the end of the line"),
         (b"{\"a\":\"caf\xe9\"}", "the record is not valid UTF-8"),
         (b"{\"caf\xe9\":1}", "the record is not valid UTF-8"),
+        (b"{}\r{}", "a line ends with a carriage return alone"),
         (b"[1,2]", "expected a JSON object"),
         (b"null", "expected a JSON object"),
     ];

@@ -157,7 +157,7 @@ impl<T: 'static> Cursor<T> {
     }
 
     fn has_taken_open_line(&self) -> bool {
-        self.ended && self.digest.tail().last().is_some_and(|byte| *byte != b'\n')
+        self.ended && self.digest.tail().last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r'))
     }
 
     fn next_byte(&mut self) -> Result<Option<u8>> {

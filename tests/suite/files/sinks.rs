@@ -14,7 +14,7 @@ use flott::{IntoInput, Options, Result};
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use tempfile::tempdir;
 
-use crate::files::{Event, append, checkpointed, lines, named_pipe, workers};
+use super::{Event, append, checkpointed, lines, named_pipe, workers};
 
 type Parts = BTreeMap<String, String>;
 

@@ -3,9 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::num::NonZeroU64;
-use std::ops::Range;
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use flate2::Compression;
@@ -14,35 +12,9 @@ use flott::connectors::{FileSource, Files};
 use flott::formats::{ByExtension, Row};
 use flott::{IntoInput, Options, Result};
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
-use serde::{Deserialize, Serialize};
 use tempfile::tempdir;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Event {
-    pub(crate) n: u64,
-}
-
-pub(crate) fn lines(numbers: Range<u64>) -> String {
-    numbers.map(|n| format!("{{\"n\":{n}}}\n")).collect()
-}
-
-pub(crate) fn append(path: &Path, bytes: impl AsRef<[u8]>) {
-    File::options().append(true).create(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
-}
-
-pub(crate) fn workers(count: usize) -> Options {
-    Options::default().with_workers(count)
-}
-
-pub(crate) fn checkpointed(count: usize, state: &Path) -> Options {
-    workers(count)
-        .with("execution.checkpointing.dir", state.to_str().unwrap())
-        .with("execution.checkpointing.interval", "20ms")
-}
-
-pub(crate) fn named_pipe(path: &Path) {
-    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
-}
+use super::{Event, append, checkpointed, lines, named_pipe, workers};
 
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());

@@ -9,7 +9,7 @@ use flott::{Change, Options};
 use flott_tests::dataflow::{Running, in_every_mode};
 use tempfile::tempdir;
 
-use crate::files::{Event, append, checkpointed, named_pipe, workers};
+use super::{Event, append, checkpointed, named_pipe, workers};
 
 /// Shows a row as its number, and a snapshot between brackets.
 fn start(options: &Options, path: &Path, follow: bool) -> Running<String> {

@@ -1,0 +1,42 @@
+//! Files, folders and pipes.
+
+mod commands;
+mod events;
+mod sinks;
+mod tables;
+
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
+
+use flott::Options;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Event {
+    n: u64,
+}
+
+fn lines(numbers: Range<u64>) -> String {
+    numbers.map(|n| format!("{{\"n\":{n}}}\n")).collect()
+}
+
+fn append(path: &Path, bytes: impl AsRef<[u8]>) {
+    File::options().append(true).create(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
+}
+
+fn workers(count: usize) -> Options {
+    Options::default().with_workers(count)
+}
+
+fn checkpointed(count: usize, state: &Path) -> Options {
+    workers(count)
+        .with("execution.checkpointing.dir", state.to_str().unwrap())
+        .with("execution.checkpointing.interval", "20ms")
+}
+
+fn named_pipe(path: &Path) {
+    assert!(Command::new("mkfifo").arg(path).status().unwrap().success());
+}
