@@ -82,7 +82,7 @@ impl<T: 'static> Cursor<T> {
 
     /// The next record, if it can be read. If not, the real reading will say why.
     pub(super) fn peek(mut self) -> Option<T> {
-        self.intake.block_bytes = PEEK_BYTES;
+        self.intake.set_block_bytes(PEEK_BYTES);
         let mut decoded = Vec::new();
         while self.step(1, &mut decoded).ok()? == Supply::More && decoded.is_empty() {}
         match decoded.into_iter().next()? {
@@ -218,7 +218,7 @@ mod tests {
             let (mut expected, mut found) = (Vec::new(), Vec::new());
             reading.format.decoder(&entry.name).decode(Input::new(text.as_bytes()).last(true), &mut expected).unwrap();
             let mut cursor = Cursor::open(&entry, &reading).unwrap();
-            cursor.intake.block_bytes = block_bytes;
+            cursor.intake.set_block_bytes(block_bytes);
             while cursor.step(limit, &mut found).unwrap() != Supply::Ended {
                 cursor.rest();
                 if resumed {

@@ -11,6 +11,8 @@ use crate::formats::{Decoded, Decoder, Input};
 /// A block, its rows and the next few ticks fit in a core's second-level cache.
 pub(super) const BLOCK_BYTES: usize = 128 << 10;
 
+const BLOCK_RECORDS: usize = 4096;
+
 /// How a stream stands after a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Supply {
@@ -23,7 +25,9 @@ pub(super) enum Supply {
 
 pub(super) struct Intake<T> {
     pub(super) decoder: Box<dyn Decoder<T>>,
-    pub(super) block_bytes: usize,
+    block_bytes: usize,
+    /// How much the decoder is offered: a block, or more while records are longer.
+    window: usize,
     buffer: Vec<u8>,
     /// The part of the buffer that is read and not decoded.
     start: usize,
@@ -34,7 +38,19 @@ pub(super) struct Intake<T> {
 
 impl<T> Intake<T> {
     pub(super) fn new(decoder: Box<dyn Decoder<T>>) -> Self {
-        Self { decoder, block_bytes: BLOCK_BYTES, buffer: Vec::new(), start: 0, end: 0, is_stuck: false }
+        Self {
+            decoder,
+            block_bytes: BLOCK_BYTES,
+            window: BLOCK_BYTES,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            is_stuck: false,
+        }
+    }
+
+    pub(super) fn set_block_bytes(&mut self, bytes: usize) {
+        (self.block_bytes, self.window) = (bytes, bytes);
     }
 
     /// Decodes about a block, and at most `limit` records, which must not be zero. Returns the bytes that they
@@ -46,16 +62,27 @@ impl<T> Intake<T> {
         limit: usize,
         out: &mut Vec<Decoded<T>>,
     ) -> Result<(&[u8], Supply)> {
-        let supply = if self.is_stuck || self.pending().len() < self.block_bytes / 2 {
+        let enough = if self.is_stuck { self.window } else { self.window.div_ceil(2) };
+        let supply = if self.pending().len() < enough {
             self.fill(stream).map_err(|cause| unreadable(path, cause))?
         } else {
             Supply::More
         };
-        let start = self.start;
-        let input = Input::new(&self.buffer[start..self.end]).last(supply == Supply::Ended).limit(limit);
+        let (start, offered) = (self.start, self.pending().len().min(self.window));
+        // A window is widened for one record. The short ones behind it could be millions.
+        let limit = if offered > self.block_bytes { 1 } else { limit.min(BLOCK_RECORDS) };
+        let input =
+            Input::new(&self.buffer[start..start + offered]).last(supply == Supply::Ended).limit(limit);
         let taken = self.decoder.decode(input, out)?;
         self.start += taken;
         self.is_stuck = taken == 0;
+        self.window = match taken {
+            // A long record is scanned anew each time, so doubling keeps the work linear.
+            0 if offered == self.window => 2 * self.window,
+            0 => self.window,
+            _ if offered > self.block_bytes => (2 * taken).clamp(self.block_bytes, self.window),
+            _ => self.block_bytes,
+        };
         let supply = match supply {
             _ if self.start == self.end => supply,
             Supply::Dry if self.is_stuck => Supply::Dry,
@@ -93,8 +120,7 @@ impl<T> Intake<T> {
     fn fill(&mut self, stream: &mut dyn Read) -> io::Result<Supply> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        // A long record is scanned anew each time, so doubling keeps the work linear.
-        let wanted = self.block_bytes.max(2 * self.end);
+        let wanted = self.window;
         if self.buffer.len() < wanted {
             self.buffer.resize(wanted, 0);
         }
@@ -108,5 +134,27 @@ impl<T> Intake<T> {
             }
         }
         Ok(Supply::More)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::{Csv, Format};
+
+    #[test]
+    fn the_rows_behind_a_long_one_come_in_small_steps() {
+        let text = format!("a\n{}\n{}", "x".repeat(4 * BLOCK_BYTES), "1\n".repeat(50_000));
+        let (mut intake, mut stream, mut rows) = (Intake::new(Csv::new().decoder("in")), text.as_bytes(), 0);
+        loop {
+            let mut decoded = Vec::new();
+            let (_, supply) = intake.step(&mut stream, Path::new("in"), usize::MAX, &mut decoded).unwrap();
+            assert!(decoded.len() <= BLOCK_RECORDS);
+            rows += decoded.len();
+            if supply == Supply::Ended {
+                break;
+            }
+        }
+        assert_eq!((rows, intake.window), (50_001, BLOCK_BYTES));
     }
 }
