@@ -46,23 +46,36 @@ pub(super) fn find(bytes: &[u8], edge: Edge, settings: &Csv) -> Result<Found, St
         _ => (settings.delimiter, 0),
     };
     let fatal = |start: usize, problem| Step::Fatal { below: count_lines(&bytes[..start]), problem };
-    let mut first_refusal = None;
+    // Should no header follow, the likeliest of the rows passed over is refused: the first with several cells.
+    let (mut first_single, mut first_wider) = (None, None);
     for _ in 0..=MAX_TITLE_ROWS {
-        let Some(row) = candidate(bytes, at, edge, delimiter)? else { break };
-        let names = row.names.and_then(|names| check(&names, &settings.required).map(|()| names));
-        match names {
-            Ok(names) => {
-                let title_lines = if first_refusal.is_some() { count_lines(&bytes[..row.start]) } else { 0 };
-                return Ok(Found { names, len: row.end, title_lines });
-            }
-            Err(problem @ Problem::MissingColumn { .. }) if row.filled_cells <= MAX_TITLE_CELLS => {
-                first_refusal.get_or_insert(fatal(row.start, problem));
-            }
-            Err(problem) => return Err(fatal(row.start, problem)),
+        let row = match candidate(bytes, at, edge, delimiter) {
+            Ok(Some(row)) => row,
+            Ok(None) => break,
+            Err(Step::Incomplete) => return Err(Step::Incomplete),
+            Err(refusal) => return Err(first_wider.unwrap_or(refusal)),
+        };
+        let names = match row.names {
+            Ok(names) => names,
+            Err(problem) => return Err(first_wider.unwrap_or_else(|| fatal(row.start, problem))),
+        };
+        let Err(problem) = check(&names, &settings.required) else {
+            let has_title = first_single.is_some() || first_wider.is_some();
+            let title_lines = if has_title { count_lines(&bytes[..row.start]) } else { 0 };
+            return Ok(Found { names, len: row.end, title_lines });
+        };
+        let refusal = fatal(row.start, problem);
+        if settings.required.iter().any(|name| names.find(name).is_some()) {
+            return Err(refusal);
         }
+        match row.filled_cells {
+            1 => first_single.get_or_insert(refusal),
+            cells if cells <= MAX_TITLE_CELLS => first_wider.get_or_insert(refusal),
+            _ => return Err(first_wider.unwrap_or(refusal)),
+        };
         at = row.end;
     }
-    Err(first_refusal.unwrap_or(Step::Skip(bytes.len())))
+    Err(first_wider.or(first_single).unwrap_or(Step::Skip(bytes.len())))
 }
 
 fn candidate(

@@ -126,6 +126,11 @@ fn a_missing_column_is_named_with_the_nearest() {
     assert_starts(&found, &["fatal in:1: the header has no column `predicate`; the nearest is `predicat`"]);
     let found = outcome(&format, b"Rules\nid,when,note\n");
     assert_starts(&found, &["fatal in:2: the header has no column `predicate`; it has `id`, `when`, `note`"]);
+    for text in
+        ["id,predicat\n7,1\n8,2,3\n", "key,when\n7,1\n8,2,3\n", "key,when\n7,7\n", "key,when\n7,a;b\n"]
+    {
+        assert_starts(&outcome(&format, text.as_bytes()), &["fatal in:1: the header has no column"]);
+    }
 }
 
 #[test]
