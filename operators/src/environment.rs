@@ -1,10 +1,11 @@
 //! Where a job begins.
 
-use flott_runtime::{Execution, Graph, IntoInput, Options, Result, Source};
+use flott_runtime::{Error, Execution, Graph, IntoInput, Options, Result, Source};
 
 use crate::DataStream;
 
 /// Runs a job as this program's purpose: see [`Execution::main`]. Each worker calls `job` once.
+/// If whoever reads the output goes away, as `head` does, the job ends without an error.
 ///
 /// ```
 /// use flott_operators::connectors::{Collect, FromIter};
@@ -19,7 +20,10 @@ use crate::DataStream;
 /// # Ok::<(), flott_runtime::Error>(())
 /// ```
 pub fn run(options: Options, job: impl for<'s> Fn(&Environment<'s>) + Send + Sync + 'static) -> Result {
-    execute(Execution::main(&options)?, job)
+    match execute(Execution::main(&options)?, job) {
+        Err(Error::OutputClosed) => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Like [`run`], for a caller that needs the execution's [handle](Execution::handle), or wants the job

@@ -5,6 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use flott::connectors::FromIter;
+use flott::runtime::Brake;
 use flott::{
     BroadcastContext, BroadcastProcessFunction, BroadcastState, Change, Collector, Harness, IntoInput,
     KeyedBroadcastContext, KeyedBroadcastProcessFunction, KeyedContext, ListState, NO_TIME, Options,
@@ -170,6 +171,27 @@ fn aligned_entries_expire_in_event_time() {
         let dated = [(20, 100), (20, 199), (30, 100), (31, 199), (31, 200)];
         assert_eq!(sorted(output.unwrap()), [undated, dated].concat());
     });
+}
+
+#[test]
+fn aligned_records_that_run_ahead_of_the_broadcast_side_are_braked() {
+    let prices = Feed::new(1);
+    prices.commit(0, 0, [Change::Upsert((0, 10))]);
+    prices.advance(0);
+    prices.set_loaded();
+    let source = prices.clone();
+    let mut job = Running::start(&Options::default().with_workers(2), move |env| {
+        let ids = FromIter::new((0..150_000).map(|time| time * 1_000_000));
+        let ids = env.source(ids.with_event_time(timed(|id| (id / 1_000_000) as i64, 0)));
+        ids.connect(env.source(source.clone()).broadcast()).aligned().process(Prices::new)
+    });
+    assert_eq!(job.next(1), [(0, 10)]);
+    eventually("a full buffer", || job.handle().total("numRecordsIn") > Brake::BUFFER_LIMIT as u64);
+    // A source that is not braked would read on in this time.
+    std::thread::sleep(Duration::from_millis(300));
+    assert!(job.handle().total("numRecordsIn") < 50_000);
+    prices.finish();
+    assert_eq!(job.finish().unwrap().len(), 149_999);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The examples of process functions, on the sample data.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use flott_tests::cli::{Ended, Process, binary, repository};
 use flott_tests::dataflow::sorted;
@@ -35,6 +35,16 @@ fn the_job_and_its_plain_timely_twin_give_the_same_alerts() {
 fn a_users_main_prints_an_error_as_its_message() {
     let ended = example("orders_and_rules", "orders.jsonl nowhere.csv").failed(1, &["nowhere.csv"]);
     assert!(!ended.stderr.contains('{'), "{}", ended.stderr);
+}
+
+#[test]
+fn a_users_job_ends_quietly_when_its_reader_has_gone() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(binary("timers"));
+    command.arg(repository().join("examples/data/orders.jsonl")).stdout(writer).stderr(Stdio::piped());
+    let ended = command.output().unwrap();
+    assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
 }
 
 #[test]
