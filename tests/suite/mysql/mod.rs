@@ -1,5 +1,6 @@
 //! The MySQL source against real MySQL and MariaDB servers.
 
+mod commands;
 mod events;
 mod follower;
 mod handover;
