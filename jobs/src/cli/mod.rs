@@ -41,7 +41,7 @@ enum Command {
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let outcome = match parse().command {
         Command::Match(arguments) => arguments.run(),
         Command::Enrich(arguments) => arguments.run(),
         Command::Check(arguments) => arguments.run(),
@@ -56,6 +56,25 @@ pub fn main() -> ExitCode {
         say(format_args!("error: {error}"));
     }
     error.exit_status().into()
+}
+
+/// The program's arguments. Clap repeats one that is out of place, and that may be a URL with a password.
+fn parse() -> Arguments {
+    Arguments::try_parse().unwrap_or_else(|error| {
+        let original = error.to_string();
+        let message = std::env::args_os().fold(original.clone(), |message, argument| {
+            let argument = argument.to_string_lossy();
+            let joined_value = argument.split_once('=').filter(|_| argument.starts_with('-'));
+            let value = joined_value.map_or(&*argument, |(_, value)| value);
+            let Ok(endpoint) = value.parse::<endpoint::Endpoint>();
+            message.replace(value, &endpoint.to_string())
+        });
+        if message == original {
+            error.exit();
+        }
+        say(message.trim_end());
+        std::process::exit(error.exit_code())
+    })
 }
 
 /// Writes a command's answer to standard output.
