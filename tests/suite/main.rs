@@ -8,6 +8,7 @@ mod files;
 mod flink;
 mod functions;
 mod kafka;
+mod lookups;
 mod mysql;
 mod processes;
 mod rest;

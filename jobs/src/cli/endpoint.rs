@@ -16,6 +16,8 @@ pub(crate) enum Endpoint {
     Kafka(String),
     #[cfg(feature = "mysql")]
     MySql(String),
+    #[cfg(feature = "redis")]
+    Redis(String),
     /// A URL of any other scheme. Refusing it at once would have clap print it, password and all.
     Unknown(String),
 }
@@ -56,6 +58,8 @@ impl Endpoint {
             Self::Kafka(url) => Some(url),
             #[cfg(feature = "mysql")]
             Self::MySql(url) => Some(url),
+            #[cfg(feature = "redis")]
+            Self::Redis(url) => Some(url),
             Self::Unknown(url) => Some(url),
         }
     }
@@ -72,6 +76,8 @@ impl FromStr for Endpoint {
             Some(("kafka", _)) => Self::Kafka(text.to_owned()),
             #[cfg(feature = "mysql")]
             Some(("mysql", _)) => Self::MySql(text.to_owned()),
+            #[cfg(feature = "redis")]
+            Some(("redis" | "rediss", _)) => Self::Redis(text.to_owned()),
             Some(_) => Self::Unknown(text.to_owned()),
         })
     }

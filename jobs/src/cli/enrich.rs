@@ -9,6 +9,7 @@ use super::endpoint::Endpoint;
 use super::events::TIME_HEADING;
 use super::format::{self, InputFormat};
 use super::job::JobArgs;
+use super::lookup::LookupArgs;
 use super::outputs::UNMATCHED;
 use super::table::{HEADING, TableArgs, TableInput};
 use crate::enrich::{Dimension, Enriched, EnrichedLines, Enricher};
@@ -26,8 +27,8 @@ pub(super) struct EnrichArgs {
 #[derive(Clone, Debug, clap::Args)]
 struct JoinArgs {
     /// A file, a folder, - for standard input, kafka://HOST:PORT/TOPIC or mysql://USER@HOST/DATABASE/TABLE
-    #[arg(long, value_name = "SOURCE")]
-    table: Endpoint,
+    #[arg(long, value_name = "SOURCE", required_unless_present = "lookup")]
+    table: Option<Endpoint>,
 
     #[arg(long, value_name = "FORMAT", help = format::HELP)]
     table_format: Option<InputFormat>,
@@ -58,15 +59,23 @@ struct JoinArgs {
 
     #[command(flatten)]
     conventions: TableArgs,
+
+    #[command(flatten)]
+    lookup: LookupArgs,
 }
 
 impl EnrichArgs {
     pub(super) fn run(self) -> Result {
         let Self { join, job } = self;
-        job.check(&join.table, join.table_time.as_ref())?;
         let input = join.input(&job)?.read_as(&job.timing);
+        job.check(&input.source, join.table_time.as_ref())?;
+        let fields = join.on.iter().map(|(field, _)| field.clone()).collect();
+        let lookup = join.lookup.join(&input, fields, join.inner)?;
         let results = ("numEventsWithRow", "with a row");
-        job.run(format!("enrich {join:?}"), results, move |job, env| join.build(job, &input, env))
+        job.run(format!("enrich {join:?}"), results, move |job, env| match &lookup {
+            Some(lookup) => lookup.build(job, env),
+            None => join.build(job, &input, env),
+        })
     }
 }
 
@@ -78,7 +87,7 @@ impl JoinArgs {
         let options = options.iter().filter(|(_, columns)| !columns.is_empty());
         Ok(TableInput {
             noun: "table",
-            source: self.table.clone(),
+            source: self.lookup.source(self.table.as_ref())?,
             format: self.table_format.clone(),
             args: self.conventions.clone(),
             conventions: self.conventions.conventions(self.table_time.as_ref(), &job.times)?,

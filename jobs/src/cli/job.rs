@@ -163,7 +163,7 @@ impl JobArgs {
     }
 
     /// What decides an event's worker, unless it stays on the one that read it.
-    fn routing(&self) -> Option<impl Fn(&Row) -> u64 + use<>> {
+    pub(super) fn routing(&self) -> Option<impl Fn(&Row) -> u64 + use<>> {
         let key = self.key.as_deref().map(|name| RefCell::new(Selector::new(name)));
         let has_one_reader = self.events.events.path().is_some_and(|path| !path.is_dir());
         (key.is_some() || has_one_reader).then_some(move |event: &Row| match &key {

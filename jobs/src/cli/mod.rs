@@ -7,6 +7,7 @@ mod events;
 mod format;
 mod job;
 mod join;
+mod lookup;
 mod matching;
 mod outputs;
 mod progress;

@@ -22,6 +22,16 @@ pub(crate) struct Dimension {
     pub(crate) kept_columns: Vec<String>,
 }
 
+impl Dimension {
+    /// The JSON of the columns of `row` that are kept.
+    pub(crate) fn kept(&self, row: &Row) -> Arc<str> {
+        let kept =
+            self.kept_columns.iter().map(|name| (name.as_str(), column(row, name).unwrap_or_default()));
+        let json = if self.kept_columns.is_empty() { write_object(row.fields()) } else { write_object(kept) };
+        json.into()
+    }
+}
+
 impl Layout for Dimension {
     type Key = RowKey;
     type Value = Arc<str>;
@@ -40,10 +50,7 @@ impl Layout for Dimension {
     }
 
     fn value(&self, _: &RowKey, row: &Row) -> Result<Option<Arc<str>>, Flaw> {
-        let kept =
-            self.kept_columns.iter().map(|name| (name.as_str(), column(row, name).unwrap_or_default()));
-        let json = if self.kept_columns.is_empty() { write_object(row.fields()) } else { write_object(kept) };
-        Ok(Some(json.into()))
+        Ok(Some(self.kept(row)))
     }
 
     fn label(key: &RowKey) -> String {

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use flott_operators::formats::Field;
+use flott_operators::formats::{Field, without_zero_fraction};
 
 use crate::expr::Number;
 
@@ -56,16 +56,6 @@ fn plain_number(digits: &str) -> Cow<'_, str> {
         "-0" => "0".into(),
         plain => plain.into(),
     }
-}
-
-/// The key of a text.
-pub(crate) fn without_zero_fraction(text: &str) -> &str {
-    let is_integer = |whole: &&str| {
-        let digits = whole.strip_prefix('-').unwrap_or(whole);
-        !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    let whole = text.strip_suffix('0').and_then(|rest| rest.trim_end_matches('0').strip_suffix('.'));
-    whole.filter(is_integer).unwrap_or(text)
 }
 
 #[cfg(test)]

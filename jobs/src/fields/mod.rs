@@ -9,7 +9,7 @@ mod watch;
 mod write;
 
 pub(crate) use self::flag::{NotAFlag, parse_flag, read_flag};
-pub(crate) use self::key::{append_key, key, show_key, without_zero_fraction};
+pub(crate) use self::key::{append_key, key, show_key};
 pub(crate) use self::selector::{Selector, column};
 pub(crate) use self::time::{TimeError, TimeReader};
 pub(crate) use self::watch::{FieldWatch, Watcher, nearest_hint};

@@ -29,7 +29,7 @@ impl Conventions {
         deciding.map(str::to_owned).chain(self.time_column.clone()).collect()
     }
 
-    fn is_deleted(&self, row: &Row) -> Result<bool, Flaw> {
+    pub(crate) fn is_deleted(&self, row: &Row) -> Result<bool, Flaw> {
         let field = |name: &str| column(row, name).unwrap_or_default();
         let Some(predicate) = &self.soft_delete else {
             let flag = read_flag(&field(Self::DELETED));

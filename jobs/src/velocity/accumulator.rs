@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
+use flott_operators::formats::without_zero_fraction;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::expr::{AggregateKind, Number, Value};
-use crate::fields::without_zero_fraction;
 
 /// What a group's log keeps of a value that is not NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

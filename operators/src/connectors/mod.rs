@@ -3,6 +3,7 @@
 mod files;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod lookup;
 mod memory;
 
 pub use files::{FileSink, FileSource, FileTable, Files};
@@ -11,6 +12,7 @@ pub use kafka::{
     DeliveryGuarantee, Kafka, KafkaPosition, KafkaSink, KafkaSource, KafkaUrl, LostOffset, PendingMessages,
     StartOffset,
 };
+pub use lookup::Lookup;
 pub use memory::{Collect, FromIter};
 
 #[cfg(feature = "mysql")]

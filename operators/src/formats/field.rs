@@ -19,3 +19,15 @@ pub enum Field<'a> {
     /// A JSON array or object, as valid JSON text.
     Json(&'a str),
 }
+
+/// A whole number without the all-zero fraction that spreadsheets and decimal columns give it, and any other text as
+/// it is. Keys compare in this form, so that `17850.0` and `17850` are one key.
+#[inline]
+pub fn without_zero_fraction(text: &str) -> &str {
+    let is_integer = |whole: &&str| {
+        let digits = whole.strip_prefix('-').unwrap_or(whole);
+        !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let whole = text.strip_suffix('0').and_then(|rest| rest.trim_end_matches('0').strip_suffix('.'));
+    whole.filter(is_integer).unwrap_or(text)
+}

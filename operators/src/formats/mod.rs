@@ -34,7 +34,7 @@ pub use self::csv::Csv;
 pub use adapters::ByExtension;
 pub use changelog::Changelog;
 pub use encoding::{Encoding, JsonLines, TextLines};
-pub use field::Field;
+pub use field::{Field, without_zero_fraction};
 pub use format::{BoxFormat, Decoded, Decoder, Format, Input, Message, Unreadable};
 pub use json::Json;
 pub use origin::Origin;

@@ -100,6 +100,8 @@ pub(super) enum Refusal {
     TableType(String),
     #[error("the table has no column {name}; it has {known}")]
     NoColumn { name: String, known: String },
+    #[error("column {0} cannot be a lookup's key, because floating-point and JSON values have no exact text")]
+    KeyType(String),
     #[error("the binlog holds an event of unknown type {0}; add ?poll=10s to the URL to do without it")]
     UnknownEvent(u8),
     #[error("the server does not offer TLS, which ssl-mode demands")]

@@ -4,10 +4,13 @@
 //! the `handover` finds, follows the `binlog` from there, and puts whole transactions into the `outbox`,
 //! their rows rendered as JSON. Whenever the binlog does not tell what became of the table, for whatever
 //! reason, the answer is the same: a new snapshot, which replaces the table in one step.
+//!
+//! Lookups (`keyed`) share the connection's setup and the rendering of rows.
 
 mod binlog;
 mod error;
 mod handover;
+mod keyed;
 mod outbox;
 mod reader;
 mod schema;
@@ -18,5 +21,6 @@ mod source;
 mod typed;
 mod value;
 
+pub(super) use keyed::KeyedTable;
 pub use outbox::MySqlPosition;
 pub use source::MySqlCdc;

@@ -160,16 +160,22 @@ fn select(columns: Vec<Column>, wanted: &[String]) -> Result<Vec<Column>, Refusa
     if wanted.is_empty() {
         return Ok(columns);
     }
-    let is = |column: &Column, name: &str| column.name.to_lowercase() == name.to_lowercase();
-    if let Some(name) = wanted.iter().find(|name| !columns.iter().any(|column| is(column, name))) {
-        let known = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-        return Err(Refusal::NoColumn { name: name.clone(), known });
+    for name in wanted {
+        position(&columns, name)?;
     }
     let renamed = columns.into_iter().filter_map(|column| {
-        let name = wanted.iter().find(|name| is(&column, name))?;
+        let name = wanted.iter().find(|name| column.is_called(name))?;
         Some(Column::new(name.clone(), column.index, column.kind))
     });
     Ok(renamed.collect())
+}
+
+/// The place of the column called `name`, in any letter case.
+pub(super) fn position(columns: &[Column], name: &str) -> Result<usize, Refusal> {
+    columns.iter().position(|column| column.is_called(name)).ok_or_else(|| {
+        let known = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
+        Refusal::NoColumn { name: name.to_owned(), known }
+    })
 }
 
 impl Column {
@@ -178,6 +184,10 @@ impl Column {
         value::push_string(&name, &mut label);
         label.push(':');
         Self { name, index, kind, label }
+    }
+
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.name.to_lowercase() == name.to_lowercase()
     }
 }
 

@@ -27,6 +27,8 @@ pub(super) enum BadUrl {
     TlsMode,
     #[error("ssl-ca has no effect unless ssl-mode is VERIFY_CA or VERIFY_IDENTITY")]
     UnusedAuthority,
+    #[error("a lookup does not follow its table, so poll and resync have no meaning in its URL")]
+    NotForLookups,
 }
 
 /// The `mysql` client's `--ssl-mode`.
