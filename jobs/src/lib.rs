@@ -19,6 +19,7 @@ mod enrich;
 mod expr;
 mod fields;
 mod index;
+mod inspect;
 mod matching;
 mod tables;
 mod velocity;

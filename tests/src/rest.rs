@@ -1,13 +1,18 @@
 //! A client for the REST API of a job that a test has started.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use flott::Options;
-use reqwest::Method;
+use reqwest::{Client, Method};
 use serde_json::{Value, json};
 
 use crate::dataflow::eventually;
 use crate::keeper::free_port;
+
+/// Making one is slow. It keeps no connections, since each request has a runtime of its own.
+static CLIENT: LazyLock<Client> =
+    LazyLock::new(|| Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap());
 
 /// Where a job serves, or is going to.
 #[derive(Clone)]
@@ -40,9 +45,8 @@ impl Rest {
 
     /// The status and the body of the reply, or `None` if nobody listens.
     pub fn send(&self, method: &str, path: &str, body: &str) -> Option<(u16, String)> {
-        let (client, method) =
-            (reqwest::Client::builder().no_proxy().build().unwrap(), method.parse::<Method>());
-        let request = client.request(method.unwrap(), format!("http://{}{path}", self.address));
+        let request =
+            CLIENT.request(method.parse::<Method>().unwrap(), format!("http://{}{path}", self.address));
         let request =
             self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {

@@ -13,8 +13,7 @@ use super::events::TimeArgs;
 use super::rules::RuleArgs;
 use super::table::{Reading, TableInput};
 use super::{print, say};
-use crate::expr::Explanation;
-use crate::fields::nearest_hint;
+use crate::inspect::{Trial, Verdict};
 use crate::matching::{Rule, RuleColumns, RuleTable};
 
 #[derive(clap::Args)]
@@ -78,20 +77,16 @@ fn load(input: TableInput<RuleColumns>, is_history: bool) -> Result<Vec<Arc<Rule
 
 /// Prints how the rule's predicate comes out for `event`, and says whether it holds.
 fn explain(rule: &Rule, event: &Row) -> Result<bool> {
-    let explanation =
-        Explanation::new(&rule.text.predicate, |name| event.get(name)).map_err(Error::function)?;
-    let holds = explanation.outcome == Some(true);
-    let verdict = match &rule.text.velocity {
-        _ if !holds => "no match",
-        None => "match",
-        Some(_) => "passes the predicate; whether it matches depends on earlier events",
+    let trial = Trial::new(rule, event).map_err(Error::function)?;
+    let verdict = match trial.verdict {
+        Verdict::NoMatch => "no match",
+        Verdict::Match => "match",
+        Verdict::Passes => "passes the predicate; whether it matches depends on earlier events",
     };
-    let mut text = format!("{}: {verdict}\n", rule.id());
-    explanation.to_string().lines().for_each(|line| _ = writeln!(text, "    {line}"));
-    for name in rule.predicate.missing_fields(|name| event.contains(name)) {
-        let _ = writeln!(text, "    the event has no field `{name}`{}", nearest_hint(name, event.names()));
-    }
-    print(text).map(|()| holds)
+    let (mut text, explanation) = (format!("{}: {verdict}\n", rule.id()), trial.explanation.to_string());
+    let lines = explanation.lines().chain(trial.missing.iter().map(String::as_str));
+    lines.for_each(|line| _ = writeln!(text, "    {line}"));
+    print(text).map(|()| trial.explanation.outcome == Some(true))
 }
 
 fn counted(rules: usize) -> String {

@@ -99,6 +99,7 @@ impl JobArgs {
         results: (&'static str, &'static str),
         build: impl for<'s> Fn(&Self, &Environment<'s>) -> Result + Send + Sync + 'static,
     ) -> Result {
+        super::say_in(self.runtime.log_format);
         let execution = Execution::main(&self.runtime)?;
         let monitor = Monitor::start(&self, execution.handle(), results);
         let description = format!("{description} {:?}", (&self.events, &self.key, &self.times, &self.timing));

@@ -7,6 +7,7 @@ use super::job::JobArgs;
 use super::outputs::{UNMATCHED, Unmatched};
 use super::rules::RuleArgs;
 use super::table::TableInput;
+use crate::inspect;
 use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, RuleColumns, RuleTable};
 use crate::tables::INVALID;
 use crate::velocity::{self, SIGHTINGS};
@@ -65,7 +66,7 @@ fn build(job: &JobArgs, rules: &TableInput<RuleColumns>, env: &Environment<'_>) 
         let unalerted = unalerted.map(|events| events.map(|event| Unmatched { event, too_early: false }));
         unalerted.fold(matches.side_output(UNMATCHED), DataStream::union)
     })?;
-    let matches = alerts.into_iter().fold(matches, DataStream::union);
+    let matches = inspect::serve(alerts.into_iter().fold(matches, DataStream::union), &table, &rules.faults);
     job.outputs.write_results(matches, MatchLines, job.message_key(|found: &Match| &found.event))?;
     job.outputs.write_rejects(rejects)
 }

@@ -1,6 +1,7 @@
 //! The command line: one module for each command, and one for each group of options that they share.
 
 mod check;
+mod demo;
 mod endpoint;
 mod enrich;
 mod events;
@@ -11,14 +12,16 @@ mod lookup;
 mod matching;
 mod outputs;
 mod progress;
+mod remote;
 mod rules;
 mod table;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use flott_runtime::{Error, Result};
+use flott_runtime::{Error, LogFormat, Result};
 
 /// Matches streams of events against live rules, and enriches them from tables.
 #[derive(Parser)]
@@ -36,6 +39,16 @@ enum Command {
     Enrich(enrich::EnrichArgs),
     /// Validate rules, and explain why each does or does not match an event
     Check(check::CheckArgs),
+    /// Match generated orders against rules that keep changing, and show that on the dashboard
+    Demo(demo::DemoArgs),
+    /// Show the job that serves a REST address
+    List(remote::ListArgs),
+    /// Have a running job take a savepoint, and print where it is
+    Savepoint(remote::SavepointArgs),
+    /// Stop a running job with a savepoint, and print where that is
+    Stop(remote::StopArgs),
+    /// End a running job at once, with no last checkpoint
+    Cancel(remote::CancelArgs),
     /// Print the script that completes flott's commands and options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -46,6 +59,11 @@ pub fn main() -> ExitCode {
         Command::Match(arguments) => arguments.run(),
         Command::Enrich(arguments) => arguments.run(),
         Command::Check(arguments) => arguments.run(),
+        Command::Demo(arguments) => arguments.run(),
+        Command::List(arguments) => arguments.run(),
+        Command::Savepoint(arguments) => arguments.run(),
+        Command::Stop(arguments) => arguments.run(),
+        Command::Cancel(arguments) => arguments.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "flott", &mut script);
@@ -53,8 +71,10 @@ pub fn main() -> ExitCode {
         }
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    if !matches!(error, Error::OutputClosed) {
-        say(format_args!("error: {error}"));
+    match error {
+        Error::OutputClosed => {}
+        _ if LOG_IS_JSON.load(Ordering::Relaxed) => tracing::error!("{error}"),
+        _ => say(format_args!("error: {error}")),
     }
     error.exit_status().into()
 }
@@ -89,7 +109,18 @@ fn print(text: impl AsRef<[u8]>) -> Result {
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic when nobody listens.
 fn say(line: impl std::fmt::Display) {
+    if LOG_IS_JSON.load(Ordering::Relaxed) {
+        return tracing::info!("{line}");
+    }
     let _nobody_listens = writeln!(io::stderr(), "{line}");
+}
+
+/// In a log that programs read, a job's summary and its last error must be JSON too.
+static LOG_IS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Call this just before a job sets up its log.
+fn say_in(format: LogFormat) {
+    LOG_IS_JSON.store(format == LogFormat::Json, Ordering::Relaxed);
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use flott_operators::formats::Field;
+use serde::Serialize;
 use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span};
@@ -12,7 +13,7 @@ use super::{CompileError, Evaluator, Expression, Predicate, Type, Value, lower, 
 /// A condition's outcome for one event, part by part.
 ///
 /// It displays as one line per part: `FALSE  AND amount > 100  (amount = 12)`.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Explanation {
     /// The whole condition's value. A rule matches on `Some(true)`.
     pub(crate) outcome: Option<bool>,
@@ -20,7 +21,7 @@ pub(crate) struct Explanation {
 }
 
 /// One of the conditions that the outermost ANDs and ORs join.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 struct Part {
     /// The text as written, after the AND or OR before it.
     text: String,

@@ -43,6 +43,11 @@ pub(crate) struct RuleColumns {
 }
 
 impl RuleColumns {
+    /// The id in a [label](Layout::label). Any other text is given back whole.
+    pub(crate) fn id_in(label: &str) -> &str {
+        label.strip_prefix("rule `").and_then(|rest| rest.strip_suffix('`')).unwrap_or(label)
+    }
+
     pub(crate) fn new(mapped: &[(Role, String)], conventions: &Conventions, has_event_time: bool) -> Self {
         let mut names = USUAL_NAMES.map(str::to_owned);
         mapped.iter().for_each(|(role, name)| names[*role as usize].clone_from(name));

@@ -21,6 +21,10 @@ impl Faults {
         faults
     }
 
+    pub(crate) fn by_label(&self) -> BTreeMap<String, Reject> {
+        self.lock().clone()
+    }
+
     pub(super) fn add(&self, name: String, fault: Reject) {
         let mut faults = self.lock();
         if faults.len() < MAX_KEPT {

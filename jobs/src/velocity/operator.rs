@@ -36,6 +36,8 @@ pub(crate) fn watch<'s>(
     let mut stage = graph.stage("velocity");
     let context = stage.context();
     let ((output, stream), (announcer, clock)) = (stage.output(), stage.announcer(&sightings.clock));
+    // Shown from the start, so that an alert sees its first increase.
+    context.counter("numLateRecordsDropped");
     let by_group = Exchange::by_hash(context.key_groups(), group_hash);
     let watch = Watch {
         clock: stage.watch(&sightings.clock),

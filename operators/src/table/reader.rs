@@ -101,6 +101,8 @@ where
     }
 
     fn open(&mut self) -> Result {
+        // An alert on an increase needs the series to exist before the first late record.
+        self.context.counter("numLateRecordsDropped");
         if self.rules.waits_for_load {
             self.hold_for_load(false);
         }

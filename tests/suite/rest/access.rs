@@ -29,6 +29,7 @@ fn a_token_guards_all_but_the_dashboards_files() {
         rest.expect(401, method, path, "");
         rest.with("authorization", "Bearer other").expect(401, method, path, "");
     }
+    assert_eq!(rest.send("GET", "/", "").unwrap().0, 200);
     let shown = rest.with("authorization", "Bearer sesame").get("/jobmanager/config");
     assert!(!shown.to_string().contains("sesame"), "{shown}");
 }

@@ -1,11 +1,13 @@
 //! Savepoints, stop and cancel.
 
 use flott::Options;
-use flott_tests::checkpoints::CheckpointFolder;
+use flott_tests::checkpoints::{CheckpointFolder, only_savepoint};
+use flott_tests::dataflow::Running;
+use flott_tests::feed::Feed;
 use serde_json::json;
 
 use super::{error, serve};
-use crate::checkpoints::totals::{PARTITIONS, Totals};
+use crate::checkpoints::totals::{PARTITIONS, Total, Totals};
 
 /// A job in which an order of 5 by customer 1 has come out, and its timer has not fired.
 fn one_order() -> Totals {
@@ -17,7 +19,7 @@ fn one_order() -> Totals {
     job
 }
 
-fn await_total(running: &mut flott_tests::dataflow::Running<crate::checkpoints::totals::Total>) -> u64 {
+fn await_total(running: &mut Running<Total>) -> u64 {
     std::iter::repeat_with(|| running.next(1)[0]).find(|total| total.1 == 1).unwrap().2
 }
 
@@ -64,7 +66,7 @@ fn a_stop_keeps_timers_for_the_next_job_and_a_drain_fires_them() {
 #[test]
 fn a_job_that_waits_says_so_and_can_be_stopped_but_not_drained() {
     let mut job = one_order();
-    job.factors = flott_tests::feed::Feed::new(1);
+    job.factors = Feed::new(1);
     let ((rest, running), folder) = (serve(&job, &Options::default()), tempfile::tempdir().unwrap());
     let status = rest.until("/status", |status| status["waiting"][0]["who"] == "sum");
     assert_eq!(status["waiting"][0]["what"], "the broadcast side to load");
@@ -87,7 +89,7 @@ fn a_repeated_request_takes_one_savepoint_in_the_configured_folder() {
         assert_eq!(accepted["request-id"], "ab12");
         rest.until(&format!("{job}/savepoints/ab12"), |outcome| outcome["status"]["id"] == "COMPLETED");
     }
-    flott_tests::checkpoints::only_savepoint(folder.path());
+    only_savepoint(folder.path());
 }
 
 #[test]

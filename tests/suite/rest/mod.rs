@@ -1,10 +1,14 @@
 //! The REST API, the metrics and the dashboard.
 
 mod access;
+mod clients;
+mod commands;
 mod control;
 mod figures;
+mod rules;
 
 use flott::Options;
+use flott_tests::cli::{Process, Workspace};
 use flott_tests::dataflow::Running;
 use flott_tests::rest::Rest;
 use serde_json::Value;
@@ -17,6 +21,28 @@ fn serve(job: &Totals, options: &Options) -> (Rest, Running<Total>) {
     let running = job.start(&rest.options(&options.clone().with_workers(2)));
     rest.running_job();
     (rest, running)
+}
+
+const RULES: &str = r#"{"id": "large", "predicate": "amount > 100", "limit": 1.50}
+{"id": "even", "predicate": "MOD(amount, 2) = 0"}
+{"id": "never", "predicate": "amount < 0 AND contry = 'DE'"}
+"#;
+
+/// A job that follows the files of [`workspace`].
+const MATCH: &str = "match --events events.jsonl --rules rules.jsonl --follow --key amount";
+
+/// Events with the amounts 1 to 200, of which 100 match `large`, and 100 `even`.
+fn workspace() -> Workspace {
+    let events: String = (1..=200).map(|amount| format!("{{\"amount\": {amount}}}\n")).collect();
+    Workspace::with(&[("events.jsonl", &events), ("rules.jsonl", RULES)])
+}
+
+/// Starts [`MATCH`] with `more` options, and waits until it serves.
+fn start(workspace: &Workspace, more: &str) -> (Rest, Process) {
+    let rest = Rest::default();
+    let mut process = workspace.start(&format!("{MATCH} --rest {} {more}", rest.address));
+    process.wait_for_log("the REST API");
+    (rest, process)
 }
 
 /// The entry of `list` whose `name` is this.

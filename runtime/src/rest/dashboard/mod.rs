@@ -18,7 +18,17 @@ use super::monitor::Monitor;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: &[(&str, &str, &str)] = &[];
+/// Each with its path and its type.
+const FILES: &[(&str, &str, &str)] = &[
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/dashboard/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
+    ("/dashboard/logo.svg", "image/svg+xml", include_str!("page/logo.svg")),
+    ("/dashboard/api.js", SCRIPT, include_str!("page/api.js")),
+    ("/dashboard/charts.js", SCRIPT, include_str!("page/charts.js")),
+    ("/dashboard/graph.js", SCRIPT, include_str!("page/graph.js")),
+    ("/dashboard/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/dashboard/ui.js", SCRIPT, include_str!("page/ui.js")),
+];
 
 pub(super) fn files() -> Router<Arc<Monitor>> {
     let router = Router::new().route("/dashboard/panels/{index}", get(panel));

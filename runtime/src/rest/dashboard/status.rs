@@ -1,4 +1,4 @@
-//! The reply of `/status`. Its types are spelt out for the page in `types.js`.
+//! The reply of `/status`. Its types are spelt out for the page in `page/types.js`.
 
 use axum::Json;
 use serde_json::{Value, json};

@@ -35,6 +35,7 @@ pub(super) fn routes(monitor: &Monitor) -> Router<Arc<Monitor>> {
         .route("/subtasks/metrics", get(metrics::of_all_subtasks))
         .route("/subtasks/accumulators", get(vertices::accumulators))
         .route("/subtasks/{index}", get(vertices::subtask))
+        .route("/subtasks/{index}/attempts/{attempt}", get(vertices::attempt))
         .route("/subtasks/{index}/metrics", get(metrics::of_subtask));
     let job = Router::new()
         .route("/", get(job::details).patch(control::cancel))

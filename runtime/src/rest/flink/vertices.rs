@@ -119,6 +119,14 @@ pub(super) async fn subtask(Path((id, index)): Path<(String, usize)>, view: View
     Ok(Body(describe_subtask(&view, find(&view, &id)?, index)))
 }
 
+/// Only the present attempt is known.
+pub(super) async fn attempt(Path((id, index, attempt)): Path<(String, usize, u32)>, view: View) -> Answer {
+    if attempt != view.record.restarts {
+        return Err(Reply::error(404, format!("Attempt {attempt} not found.")));
+    }
+    subtask(Path((id, index)), view).await
+}
+
 pub(super) async fn subtask_times(Path(id): Path<String>, view: View) -> Answer {
     let (vertex, start) = (find(&view, &id)?, start_time(&view));
     let times = zero_unless(&TASK_STATES, [("RUNNING", start), (task_state(&view), view.record.since())]);

@@ -3,6 +3,7 @@
 //! To add a row, write a module with a [`Row`] function and list it in [`ROWS`].
 
 mod flink;
+mod rest;
 mod windows;
 mod workload;
 
@@ -22,7 +23,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// Measures one thing in an empty folder of its own, and prints its figures. It fails if a result is wrong.
 type Row = fn(&Path) -> Outcome;
 
-const ROWS: &[(&str, Row)] = &[("windows", windows::run)];
+const ROWS: &[(&str, Row)] = &[("rest", rest::run), ("windows", windows::run)];
 
 /// Runs flott's benchmarks
 #[derive(Parser)]

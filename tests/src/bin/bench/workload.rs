@@ -38,6 +38,34 @@ pub(crate) fn write_orders(folder: &Path, files: usize, count: usize) -> Outcome
     files.into_iter().try_for_each(|file| Ok(file.into_inner()?.sync_all()?))
 }
 
+/// Writes `count` rules as CSV. However many they are, about one order in a hundred matches any.
+pub(crate) fn write_rules(path: &Path, count: usize) -> Outcome {
+    let (mut file, mut random) = (BufWriter::new(File::create(path)?), Rng::with_seed(2));
+    writeln!(file, "id,predicate")?;
+    for id in 0..count {
+        // Each with the share of the orders that pass it.
+        let (condition, share) = match id % 4 {
+            0 => (format!("user_id = {}", random.u32(..1_000_000)), 1e-6),
+            1 => (format!("merchant_id = {}", random.u32(..5000)), 2e-4),
+            2 => {
+                let [a, b, c] = [(); 3].map(|()| random.u32(..100_000));
+                (format!("product_id IN ({a}, {b}, {c}) AND quantity > 5"), 1.5e-5)
+            }
+            _ => {
+                let (country, channel) = (random.usize(..COUNTRIES.len()), random.usize(..CHANNELS.len()));
+                (
+                    format!("country = '{}' AND channel = '{}'", COUNTRIES[country], CHANNELS[channel]),
+                    1.0 / 80.0,
+                )
+            }
+        };
+        let width = 1000.0 * (0.01 / count as f64 / share).min(1.0);
+        let low = random.f64() * (1000.0 - width);
+        writeln!(file, "r{id},\"{condition} AND amount BETWEEN {low:.2} AND {:.2}\"", low + width)?;
+    }
+    Ok(file.flush()?)
+}
+
 /// The lines of a file, or of all files under a folder, sorted.
 pub(crate) fn sorted_lines(path: &Path) -> Outcome<Vec<String>> {
     let mut lines = Vec::new();

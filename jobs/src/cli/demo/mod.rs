@@ -1,0 +1,92 @@
+//! `flott demo`: the operators of `flott match`, between two generated sources and the dashboard.
+
+mod orders;
+mod rules;
+
+use std::time::Duration;
+
+use flott_operators::{Environment, run};
+use flott_runtime::{Error, IntoInput, Options, Result, Sink};
+
+use self::orders::Orders;
+use self::rules::RuleChanges;
+use super::join::Bookkeeper;
+use crate::fields::FieldWatch;
+use crate::matching::{Match, Matcher, MatcherSettings, RuleColumns, RuleTable};
+use crate::tables::{Conventions, Faults, Loader, Strictness};
+use crate::{inspect, velocity};
+
+const MAX_DELAY: Duration = Duration::from_secs(1);
+
+/// What the demo sets unless the command line does.
+const DEFAULTS: [(&str, &str); 4] = [
+    ("pipeline.name", "Order screening demo"),
+    ("rest.bind-port", "8081-8181"),
+    ("execution.checkpointing.interval", "5s"),
+    ("restart-strategy.type", "none"),
+];
+
+#[derive(clap::Args)]
+pub(super) struct DemoArgs {
+    /// About this many orders a second
+    #[arg(long, value_name = "N", default_value = "5000")]
+    rate: u32,
+
+    /// Add this many generated rules, each of which watches one customer
+    #[arg(long, value_name = "N", default_value = "1000")]
+    watch_list: u32,
+
+    #[command(flatten)]
+    runtime: Options,
+}
+
+impl DemoArgs {
+    pub(super) fn run(self) -> Result {
+        let Self { rate, watch_list, mut runtime } = self;
+        let scratch =
+            tempfile::tempdir().map_err(|cause| Error::io("make a folder for checkpoints", cause))?;
+        let folder = scratch.path().display().to_string();
+        let defaults = DEFAULTS.into_iter().chain([("execution.checkpointing.dir", &*folder)]);
+        runtime.properties.splice(..0, defaults.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        super::say_in(runtime.log_format);
+        let faults = Faults::default();
+        run(runtime, move |env| build(env, Orders::new(rate), RuleChanges::new(watch_list), &faults))
+    }
+}
+
+fn build(env: &Environment<'_>, orders: Orders, changes: RuleChanges, faults: &Faults) {
+    let orders = env.source(orders.event_time(orders::time_of, MAX_DELAY)).name("generated orders");
+    let conventions = Conventions::default();
+    let layout = RuleColumns::new(&[], &conventions, true);
+    let loader = Loader {
+        layout,
+        conventions,
+        strictness: Strictness::Lenient,
+        aligned: false,
+        faults: faults.clone(),
+    };
+    let edits = loader.load(env.source(changes).name("rule changes")).name("read rules");
+    let rules: RuleTable<'_> =
+        velocity::tell_incarnations_apart(edits).name("track versions").into_table().name("rules");
+
+    let settings = MatcherSettings { aligned: false, is_strict: false, keeps_unmatched: false };
+    let matches = orders.connect(rules.clone()).process_by(|context| {
+        let watch = FieldWatch::default();
+        Bookkeeper::new(Matcher::new(context, settings, watch.watcher()), false, watch.watcher(), context)
+    });
+    let alerts = velocity::watch(matches.side_output(velocity::SIGHTINGS), &rules, MAX_DELAY, false);
+    inspect::serve(matches.name("match").union(alerts.name("velocity")), &rules, faults)
+        .sink(Discard)
+        .name("alerts");
+}
+
+/// The matches are there to be seen on the dashboard.
+struct Discard;
+
+impl Sink<Match> for Discard {
+    type Pending = ();
+
+    fn write(&mut self, _: Match) -> Result {
+        Ok(())
+    }
+}

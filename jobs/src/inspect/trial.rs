@@ -1,0 +1,76 @@
+//! Trying one event against rules, outside the stream.
+
+use flott_operators::formats::{Origin, Row};
+use flott_runtime::rest::{Reply, Request};
+use serde::Serialize;
+
+use super::{LiveRules, Selection};
+use crate::expr::{CompileError, Explanation};
+use crate::fields::nearest_hint;
+use crate::matching::Rule;
+
+/// How one rule comes out for one event, and why.
+#[derive(Serialize)]
+pub(crate) struct Trial<'a> {
+    id: &'a str,
+    version: String,
+    pub(crate) verdict: Verdict,
+    #[serde(flatten)]
+    pub(crate) explanation: Explanation,
+    /// A sentence for each field that the rule reads and the event lacks.
+    pub(crate) missing: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Match,
+    /// It passes a velocity rule's predicate. Whether it matches depends on earlier events.
+    Passes,
+    #[serde(rename = "no match")]
+    NoMatch,
+}
+
+impl Verdict {
+    fn of(rule: &Rule, event: &Row) -> Self {
+        let fields: Vec<_> = rule.predicate.fields().iter().map(|name| event.get(name)).collect();
+        match (rule.predicate.matches(&fields, &mut Vec::new()), &rule.velocity) {
+            (false, _) => Self::NoMatch,
+            (true, None) => Self::Match,
+            (true, Some(_)) => Self::Passes,
+        }
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub(crate) fn new(rule: &'a Rule, event: &Row) -> Result<Self, CompileError> {
+        let missing = rule.predicate.missing_fields(|name| event.contains(name)).into_iter();
+        Ok(Self {
+            id: rule.id(),
+            version: format!("{:08x}", rule.version),
+            verdict: Verdict::of(rule, event),
+            explanation: Explanation::new(&rule.text.predicate, |name| event.get(name))?,
+            missing: missing
+                .map(|name| format!("the event has no field `{name}`{}", nearest_hint(name, event.names())))
+                .collect(),
+        })
+    }
+}
+
+/// `POST /rules/try`. All the selected rules are tried, and a page of them explained, those that match first.
+pub(super) fn try_event(request: &Request, rules: &LiveRules) -> Result<Reply, Reply> {
+    let body = request.body().ok_or_else(|| Reply::error(405, "POST the event here, as a JSON object."))?;
+    let unreadable =
+        |cause: &dyn std::fmt::Display| Reply::error(400, format!("The event cannot be read: {cause}"));
+    let json = str::from_utf8(body).map_err(|cause| unreadable(&cause))?;
+    let event = Row::from_json(json, Origin::new("the request", 1)).map_err(|cause| unreadable(&cause))?;
+    let (selection, rules) = (Selection::of(request, 20)?, rules.in_force());
+
+    let selected = rules.iter().filter(|rule| selection.finds(rule));
+    let mut verdicts: Vec<_> = selected.map(|rule| (Verdict::of(rule, &event), &**rule)).collect();
+    let (tried, matching) = (verdicts.len(), verdicts.iter().filter(|(it, _)| *it == Verdict::Match).count());
+    let page = selection.page(&mut verdicts, |&(verdict, rule)| (verdict, rule.id()));
+    let results: Result<Vec<_>, _> = page.iter().map(|(_, rule)| Trial::new(rule, &event)).collect();
+    let results = results.map_err(|cause| Reply::error(500, cause))?;
+    Ok(Reply::json(&serde_json::json!({"tried": tried, "matching": matching, "results": results})))
+}
