@@ -12,14 +12,14 @@ pub(crate) struct CompileError {
 }
 
 impl CompileError {
-    pub(super) fn new(place: Location, message: impl Into<String>) -> Self {
+    pub(crate) fn new(place: Location, message: impl Into<String>) -> Self {
         // sqlparser gives line 0 to the few constructs whose place it does not keep.
         Self { line: place.line.max(1), column: place.column.max(1), message: message.into() }
     }
 }
 
 /// The start of `text`, short enough to quote in a message.
-pub(super) fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     const MAX_CHARS: usize = 60;
     match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -10,7 +10,7 @@ use super::like::Like;
 use super::set::Set;
 use super::tree::{Expr, Op};
 use super::value::within;
-use super::{Event, Number, Type, Value, json};
+use super::{Event, Extension, Number, Type, Value, json};
 
 /// A value that could not be read as the type it met, and so counted as NULL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,11 +30,13 @@ pub(crate) struct Evaluator<'a> {
     /// The fields already read as numbers, by slot.
     numbers: SmallVec<[(usize, Number); REMEMBERED_NUMBERS]>,
     pub(crate) failures: Vec<Failure>,
+    /// Why an [`Extension`] failed, if one did.
+    pub(crate) fault: Option<String>,
 }
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(event: &'a dyn Event) -> Self {
-        Self { event, numbers: SmallVec::new(), failures: Vec::new() }
+        Self { event, numbers: SmallVec::new(), failures: Vec::new(), fault: None }
     }
 
     #[inline]
@@ -178,6 +180,7 @@ impl<'a> Evaluator<'a> {
             }
             .or_else(|| Some(self.value(&operands[0]))),
             Op::Call(function) => self.call(function, operands),
+            Op::Extension(extension) => self.extend(extension, operands),
         }
     }
 
@@ -218,6 +221,12 @@ impl<'a> Evaluator<'a> {
             arguments.push(argument);
         }
         function.call(&mut arguments)
+    }
+
+    #[inline(never)]
+    fn extend(&mut self, extension: &Extension, operands: &'a [Expr]) -> Option<Value<'a>> {
+        let mut values: SmallVec<[_; 2]> = operands.iter().map(|operand| self.value(operand)).collect();
+        extension.call(&mut values).map_err(|fault| self.fault = Some(fault)).ok()
     }
 
     fn converted(&mut self, expr: &'a Expr, wanted: Type) -> Value<'a> {

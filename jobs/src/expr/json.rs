@@ -36,7 +36,7 @@ pub(crate) fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
 }
 
 /// The JSON text of an array's element, counting from 0.
-pub(super) fn element(json: &str, wanted: i64) -> Option<&str> {
+pub(crate) fn element(json: &str, wanted: i64) -> Option<&str> {
     let (mut found, mut position) = (None, 0);
     for_each(json, |key, entry| {
         if key.is_none() && position == wanted {

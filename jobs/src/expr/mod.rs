@@ -9,6 +9,7 @@
 //! [`fields`](Expression::fields).
 
 mod cast;
+mod declared;
 mod error;
 mod eval;
 mod explain;
@@ -17,7 +18,7 @@ pub(crate) mod json;
 pub(crate) mod like;
 mod lower;
 mod number;
-mod parse;
+pub(crate) mod parse;
 mod regexp;
 mod set;
 #[cfg(test)]
@@ -30,13 +31,17 @@ use std::ops::Deref;
 
 use flott_operators::formats::{Field, Projected};
 
-pub(crate) use self::error::CompileError;
+pub(crate) use self::declared::{Double, Extension};
+pub(crate) use self::error::{CompileError, excerpt};
 pub(crate) use self::eval::{Evaluator, Failure, number_in};
 pub(crate) use self::explain::Explanation;
-pub(crate) use self::functions::ARRAY_CONTAINS;
+pub(crate) use self::functions::{ARRAY_CONTAINS, Length, Unit};
+pub(crate) use self::lower::{
+    chain, comparison, interval_length, lower_outermost, operator, plain_arguments, start, unparenthesised,
+};
 pub(crate) use self::number::Number;
 use self::tree::{Expr, Op};
-pub(crate) use self::value::{Type, Value};
+pub(crate) use self::value::{Type, Value, within};
 pub(crate) use self::window::{Aggregate, AggregateKind, WindowCondition};
 
 /// The fields of one record.

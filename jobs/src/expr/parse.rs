@@ -15,9 +15,9 @@ use super::error::excerpt;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_TOKENS: usize = 250_000;
-const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 /// One level of nesting, as in `a OR b AND NOT (`, can take this many of sqlparser's.
-const PARSER_LEVELS_PER_DEPTH: usize = 4;
+pub(crate) const PARSER_LEVELS_PER_DEPTH: usize = 4;
 
 const SHORT_TOKENS: usize = 500;
 const SHALLOW_DEPTH: usize = 12;
@@ -45,10 +45,18 @@ pub(super) fn with_parser<T: Send>(
         }
         tokens = tokenize(text)?;
     }
+    on_large_stack(tokens.len(), || run(tokens, MAX_DEPTH * PARSER_LEVELS_PER_DEPTH, MAX_DEPTH))
+}
+
+/// Runs `work` on a stack that is enough to parse and compile this many tokens.
+pub(crate) fn on_large_stack<T: Send>(
+    tokens: usize,
+    work: impl FnOnce() -> Result<T, CompileError> + Send,
+) -> Result<T, CompileError> {
     std::thread::scope(|scope| {
         std::thread::Builder::new()
-            .stack_size(BASE_STACK_BYTES + tokens.len() * STACK_BYTES_PER_TOKEN)
-            .spawn_scoped(scope, || run(tokens, MAX_DEPTH * PARSER_LEVELS_PER_DEPTH, MAX_DEPTH))
+            .stack_size(BASE_STACK_BYTES + tokens * STACK_BYTES_PER_TOKEN)
+            .spawn_scoped(scope, work)
             .map_err(|error| {
                 CompileError::new(START, format!("cannot start a thread to compile on: {error}"))
             })?
@@ -79,7 +87,7 @@ pub(super) fn operand(parser: &mut Parser<'_>) -> Result<ast::Expr, CompileError
     parser.parse_subexpr(Flink.prec_value(Precedence::And)).map_err(|error| syntax_error(parser, error))
 }
 
-pub(super) fn too_deep(place: Location) -> CompileError {
+pub(crate) fn too_deep(place: Location) -> CompileError {
     CompileError::new(place, format!("the expression is nested more than {MAX_DEPTH} levels deep"))
 }
 
@@ -134,7 +142,7 @@ fn foreign_habit(token: &Token) -> Option<&'static str> {
     })
 }
 
-fn syntax_error(parser: &mut Parser<'_>, error: ParserError) -> CompileError {
+pub(crate) fn syntax_error(parser: &mut Parser<'_>, error: ParserError) -> CompileError {
     let (ParserError::ParserError(report) | ParserError::TokenizerError(report)) = error else {
         return too_deep(parser.get_current_token().span.start);
     };
@@ -161,7 +169,7 @@ fn syntax_error(parser: &mut Parser<'_>, error: ParserError) -> CompileError {
 
 /// Flink's dialect of SQL, as far as expressions go.
 #[derive(Debug)]
-struct Flink;
+pub(crate) struct Flink;
 
 impl Dialect for Flink {
     fn is_identifier_start(&self, char: char) -> bool {

@@ -11,7 +11,7 @@ use super::functions::Function;
 use super::like::Like;
 use super::regexp::Regexp;
 use super::set::Set;
-use super::{Number, Value};
+use super::{Extension, Number, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Expr {
@@ -73,6 +73,8 @@ pub(crate) enum Op {
     Path(Box<[String]>),
     /// The function's arguments.
     Call(&'static Function),
+    /// The extension's operands.
+    Extension(Extension),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -174,7 +176,7 @@ impl Comparison {
 }
 
 impl Operator {
-    pub(super) fn apply(self, left: Number, right: Number) -> Option<Number> {
+    pub(crate) fn apply(self, left: Number, right: Number) -> Option<Number> {
         match self {
             Self::Add => left.checked_add(right),
             Self::Subtract => left.checked_sub(right),

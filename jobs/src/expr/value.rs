@@ -6,7 +6,7 @@ use std::fmt;
 
 use flott_operators::formats::Field;
 
-use super::Number;
+use super::{Double, Number};
 use crate::fields::calendar::{self, DAY, MILLISECOND};
 use crate::fields::parse_flag;
 
@@ -28,6 +28,8 @@ pub(crate) enum Value<'a> {
     Date(i64),
     /// Microseconds since midnight.
     Time(i64),
+    /// Only where types are declared.
+    Double(Double),
 }
 
 /// What is known of a value before any event is seen. Each type includes NULL.
@@ -74,7 +76,7 @@ impl<'a> Value<'a> {
         match self {
             Self::Null => Type::Any,
             Self::Bool(_) => Type::Boolean,
-            Self::Number(_) => Type::Number,
+            Self::Number(_) | Self::Double(_) => Type::Number,
             Self::Text(_) | Self::Cell(_) => Type::Text,
             Self::Json(_) => Type::Json,
             Self::Timestamp(_) => Type::Timestamp,
@@ -99,6 +101,7 @@ impl<'a> Value<'a> {
             (Timestamp(left) | Date(left), Timestamp(right) | Date(right)) | (Time(left), Time(right)) => {
                 Some(left.cmp(right))
             }
+            (Value::Double(left), Value::Double(right)) => left.0.partial_cmp(&right.0),
             _ => None,
         }
     }
@@ -109,6 +112,7 @@ impl<'a> Value<'a> {
             Self::Number(number) => Some(*number),
             Self::Text(text) | Self::Cell(text) => Number::parse(text),
             Self::Bool(flag) => Some(i64::from(*flag).into()),
+            Self::Double(float) => Number::from_f64(float.0),
             _ => None,
         }
     }
@@ -154,6 +158,7 @@ impl<'a> Value<'a> {
             Self::Text(text) | Self::Cell(text) | Self::Json(text) => text,
             Self::Bool(flag) => if flag { "TRUE" } else { "FALSE" }.into(),
             Self::Number(number) => number.to_string().into(),
+            Self::Double(float) => format!("{:?}", float.0).into(),
             Self::Timestamp(micros) => calendar::civil(micros)?.to_string().replace('T', " ").into(),
             Self::Date(micros) => calendar::civil(micros)?.date().to_string().into(),
             Self::Time(micros) => calendar::civil(micros)?.time().to_string().into(),
@@ -176,6 +181,7 @@ impl<'a> Value<'a> {
                 };
             }
             Type::Boolean => self.to_bool().map(Self::Bool),
+            Type::Number if matches!(self, Self::Double(_)) => return Ok(self),
             Type::Number => self.to_number().map(Self::Number),
             Type::Timestamp => self.to_timestamp().map(Self::Timestamp),
             Type::Date => self.to_timestamp().map(|micros| Self::Date(micros - micros.rem_euclid(DAY))),
@@ -207,12 +213,13 @@ impl<'a> Value<'a> {
             Self::Timestamp(micros) => Value::Timestamp(micros),
             Self::Date(micros) => Value::Date(micros),
             Self::Time(micros) => Value::Time(micros),
+            Self::Double(float) => Value::Double(float),
         }
     }
 }
 
 /// Finds a value in `text`, borrowing from it where the text is itself borrowed.
-pub(super) fn within<'a>(
+pub(crate) fn within<'a>(
     text: Cow<'a, str>,
     find: impl for<'t> FnOnce(&'t str) -> Option<Value<'t>>,
 ) -> Option<Value<'a>> {

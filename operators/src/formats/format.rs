@@ -161,6 +161,8 @@ pub struct Message<'a> {
     pub offset: u64,
     /// Its key, if it has one.
     pub key: Option<&'a [u8]>,
+    /// Its timestamp in epoch milliseconds, if it has one.
+    pub timestamp: Option<i64>,
     /// Its value.
     pub bytes: &'a [u8],
 }
@@ -168,13 +170,19 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// The message at an offset.
     pub fn new(offset: u64, bytes: &'a [u8]) -> Self {
-        Self { offset, key: None, bytes }
+        Self { offset, key: None, timestamp: None, bytes }
     }
 
     /// Gives the message a key.
     #[must_use]
     pub fn key(self, key: Option<&'a [u8]>) -> Self {
         Self { key, ..self }
+    }
+
+    /// Gives the message a timestamp.
+    #[must_use]
+    pub fn timestamp(self, timestamp: Option<i64>) -> Self {
+        Self { timestamp, ..self }
     }
 }
 

@@ -15,14 +15,15 @@ use std::hash::{Hash, Hasher};
 
 pub(crate) use self::collection::ARRAY_CONTAINS;
 pub(super) use self::collection::{ARRAY, ITEM, is_json_path};
-pub(super) use self::temporal::{CEIL_TIME, FLOOR_TIME, Length, Unit, extractor};
+pub(super) use self::temporal::{CEIL_TIME, FLOOR_TIME, extractor};
+pub(crate) use self::temporal::{Length, Unit};
 use super::{Number, Type, Value};
 
 /// Text that a function would grow past this size is NULL, as an overflowing number is.
 pub(super) const MAX_TEXT_BYTES: usize = 16 << 20;
 
 pub(crate) struct Function {
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     parameters: &'static [Parameter],
     /// How many of the last parameters may be left out.
     optional: usize,

@@ -4,12 +4,12 @@ use super::{Arguments, Function, NUMBER};
 use crate::expr::{Number, Type, Value};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    Function::new("ABS", &[NUMBER], Type::Number, |args| Some(Value::Number(args.number(0)?.abs()))),
+    Function::new("ABS", &[NUMBER], Type::Number, |args| exact(args, Number::abs, f64::abs)),
     Function::new("SIGN", &[NUMBER], Type::Number, |args| {
         Some((args.number(0)?.cmp(&0.into()) as i64).into())
     }),
-    Function::new("FLOOR", &[NUMBER], Type::Number, |args| Some(Value::Number(args.number(0)?.floor()))),
-    Function::new("CEIL", &[NUMBER], Type::Number, |args| Some(Value::Number(args.number(0)?.ceil()))),
+    Function::new("FLOOR", &[NUMBER], Type::Number, |args| exact(args, Number::floor, f64::floor)),
+    Function::new("CEIL", &[NUMBER], Type::Number, |args| exact(args, Number::ceil, f64::ceil)),
     Function::new("ROUND", &[NUMBER, NUMBER], Type::Number, |args| {
         args.number(0)?.round(args.integer(1).unwrap_or(0)).map(Value::Number)
     })
@@ -50,10 +50,27 @@ fn float(result: f64) -> Option<Value<'static>> {
     Number::from_f64(result).map(Value::Number)
 }
 
+fn exact<'a>(
+    args: Arguments<'_, 'a>,
+    exact: fn(Number) -> Number,
+    inexact: fn(f64) -> f64,
+) -> Option<Value<'a>> {
+    match args.0 {
+        [Value::Double(_)] => unary(args, inexact),
+        _ => Some(Value::Number(exact(args.number(0)?))),
+    }
+}
+
 fn unary<'a>(args: Arguments<'_, 'a>, function: fn(f64) -> f64) -> Option<Value<'a>> {
-    float(function(args.number(0)?.to_f64()))
+    match args.0 {
+        [Value::Double(only)] => Some(function(only.0).into()),
+        _ => float(function(args.number(0)?.to_f64())),
+    }
 }
 
 fn binary<'a>(args: Arguments<'_, 'a>, function: fn(f64, f64) -> f64) -> Option<Value<'a>> {
-    float(function(args.number(0)?.to_f64(), args.number(1)?.to_f64()))
+    match args.0 {
+        [Value::Double(first), Value::Double(second)] => Some(function(first.0, second.0).into()),
+        _ => float(function(args.number(0)?.to_f64(), args.number(1)?.to_f64())),
+    }
 }

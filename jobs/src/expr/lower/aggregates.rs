@@ -7,7 +7,7 @@ use super::{Lowering, Result, Typed, lower};
 use crate::expr::window::{Aggregate, AggregateKind};
 use crate::expr::{CompileError, Type};
 
-impl Lowering {
+impl Lowering<'_> {
     /// Lowers `call` if it is an aggregate and those are allowed. It becomes a field, named as it is written.
     pub(super) fn aggregate(
         &mut self,

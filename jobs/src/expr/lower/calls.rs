@@ -49,7 +49,7 @@ enum Form {
 
 const NOT_REPEATABLE: &str = "is not allowed: a rule must give the same answer when an event is replayed";
 
-impl Lowering {
+impl Lowering<'_> {
     /// Lowers a call in any syntax, and refuses whatever else is left.
     pub(super) fn call(&mut self, expr: &ast::Expr, place: Location) -> Result {
         use ast::Expr as E;
@@ -219,7 +219,7 @@ fn check_arity(name: &str, given: usize, least: usize, most: usize, place: Locat
     Err(CompileError::new(place, format!("{name} takes {takes}, not {given}")))
 }
 
-fn plain_arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
+pub(crate) fn plain_arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
     let ast::FunctionArguments::List(list) = &call.args else { return None };
     let is_plain = list.duplicate_treatment.is_none()
         && list.clauses.is_empty()

@@ -13,7 +13,7 @@ use crate::expr::set::Set;
 use crate::expr::tree::{Comparison, Expr, Op};
 use crate::expr::{CompileError, Type, Value};
 
-impl Lowering {
+impl Lowering<'_> {
     /// Lowers `expr` if it is one of SQL's conditions.
     pub(super) fn condition(&mut self, expr: &ast::Expr, place: Location) -> Result<Option<Typed>> {
         use ast::Expr as E;
@@ -119,7 +119,7 @@ impl Lowering {
     }
 }
 
-fn comparison(op: &BinaryOperator) -> Option<Comparison> {
+pub(crate) fn comparison(op: &BinaryOperator) -> Option<Comparison> {
     Some(match op {
         BinaryOperator::Eq => Comparison::Equal,
         BinaryOperator::NotEq => Comparison::NotEqual,

@@ -12,6 +12,9 @@ use foldhash::HashMap;
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 use sqlparser::tokenizer::Location;
 
+pub(crate) use self::calls::plain_arguments;
+pub(crate) use self::conditions::comparison;
+pub(crate) use self::temporal::length as interval_length;
 use self::typed::{Typed, unify};
 use super::error::excerpt;
 use super::tree::{Expr, Op, Operator};
@@ -30,8 +33,17 @@ pub(super) fn lower_window(expr: &ast::Expr, max_depth: usize) -> Result<(Expres
     Ok((lowering.whole(expr, Type::Boolean)?, lowering.aggregates.unwrap_or_default()))
 }
 
+/// Compiles the outermost operation of `expr`, and leaves each of its operands to `operand`.
+pub(crate) fn lower_outermost(expr: &ast::Expr, operand: &mut Operand<'_>) -> Result<(Expr, Type)> {
+    let lowered = Lowering { operand: Some(operand), ..Lowering::default() }.dispatch(expr)?;
+    Ok((lowered.expr, lowered.data_type))
+}
+
+type Operand<'a> = dyn FnMut(&ast::Expr) -> Result<(Expr, Type)> + 'a;
+
 #[derive(Default)]
-struct Lowering {
+struct Lowering<'a> {
+    operand: Option<&'a mut Operand<'a>>,
     /// Those called so far, where they are allowed.
     aggregates: Option<Vec<Aggregate>>,
     /// The slot of each field named so far.
@@ -41,7 +53,7 @@ struct Lowering {
     max_depth: usize,
 }
 
-impl Lowering {
+impl Lowering<'_> {
     fn whole(&mut self, expr: &ast::Expr, result: Type) -> Result<Expression> {
         let root = self.lower(expr)?.cast_to(result)?.expr;
         let mut fields = vec![String::new(); self.slots.len()];
@@ -53,6 +65,9 @@ impl Lowering {
 
     fn lower(&mut self, expr: &ast::Expr) -> Result {
         let expr = unparenthesised(expr);
+        if let Some(operand) = &mut self.operand {
+            return operand(expr).map(|(lowered, data_type)| Typed::leaf(lowered, data_type, start(expr)));
+        }
         self.depth += 1;
         let lowered =
             if self.depth > self.max_depth { Err(parse::too_deep(start(expr))) } else { self.dispatch(expr) };
@@ -235,7 +250,7 @@ fn literal(value: &ast::Value, place: Location) -> Result {
     Ok(Typed::literal(value, place))
 }
 
-fn operator(op: &BinaryOperator) -> Option<Operator> {
+pub(crate) fn operator(op: &BinaryOperator) -> Option<Operator> {
     Some(match op {
         BinaryOperator::Plus => Operator::Add,
         BinaryOperator::Minus => Operator::Subtract,
@@ -246,7 +261,7 @@ fn operator(op: &BinaryOperator) -> Option<Operator> {
     })
 }
 
-fn unparenthesised(mut expr: &ast::Expr) -> &ast::Expr {
+pub(crate) fn unparenthesised(mut expr: &ast::Expr) -> &ast::Expr {
     while let ast::Expr::Nested(inner) = expr {
         expr = inner;
     }
@@ -254,7 +269,7 @@ fn unparenthesised(mut expr: &ast::Expr) -> &ast::Expr {
 }
 
 /// Unrolls `a + b - c`, which leans left, into `a` and `[(+, b), (-, c)]`, as far as `link` takes the operators.
-fn chain<T>(
+pub(crate) fn chain<T>(
     mut expr: &ast::Expr,
     link: impl Fn(&BinaryOperator) -> Option<T>,
 ) -> (&ast::Expr, Vec<(T, &ast::Expr)>) {
@@ -270,7 +285,7 @@ fn chain<T>(
 }
 
 /// The place of the first name or literal in `expr`. sqlparser's own `span` would recurse through all of it.
-fn start(mut expr: &ast::Expr) -> Location {
+pub(crate) fn start(mut expr: &ast::Expr) -> Location {
     use ast::Expr as E;
     loop {
         expr = match expr {

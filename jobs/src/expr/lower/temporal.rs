@@ -72,7 +72,7 @@ pub(super) fn shift(time: Typed, interval: &ast::Interval, backwards: bool) -> R
 }
 
 /// Reads `'10' DAY`, `'1 02:30' DAY TO MINUTE` or `'2-10' YEAR TO MONTH`.
-fn length(interval: &ast::Interval) -> Result<Length> {
+pub(crate) fn length(interval: &ast::Interval) -> Result<Length> {
     let place = start(&interval.value);
     let refuse = || {
         CompileError::new(place, "write an interval as INTERVAL '10' DAY or INTERVAL '1:30' HOUR TO MINUTE")

@@ -159,7 +159,9 @@ fn emit<T: Data>(
     let messages: Vec<_> = batch
         .iter()
         .map(|message| {
-            Message::new(message.offset() as u64, message.payload().unwrap_or_default()).key(message.key())
+            Message::new(message.offset() as u64, message.payload().unwrap_or_default())
+                .key(message.key())
+                .timestamp(message.timestamp().to_millis())
         })
         .collect();
     let mut decoded = Vec::with_capacity(messages.len());
@@ -170,7 +172,7 @@ fn emit<T: Data>(
         match decoded {
             Decoded::Record { offset, commit_time, record } => {
                 index += messages[index..].iter().take_while(|message| message.offset < offset).count();
-                let timestamp = || batch.get(index)?.timestamp().to_millis();
+                let timestamp = || messages.get(index)?.timestamp;
                 out.emit_at(partition, offset, commit_time.or_else(timestamp).unwrap_or(NO_TIME), record);
             }
             Decoded::Unreadable(message) => {
