@@ -157,6 +157,11 @@ impl Process {
         records(&self.stdout.text())
     }
 
+    /// Its standard output so far.
+    pub fn output(&self) -> String {
+        self.stdout.text()
+    }
+
     /// Its standard error so far.
     pub fn log(&self) -> String {
         self.stderr.text()

@@ -12,6 +12,7 @@ mod lookups;
 mod mysql;
 mod processes;
 mod rest;
+mod sql;
 mod streams;
 mod tables;
 mod windows;

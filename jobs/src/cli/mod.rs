@@ -14,6 +14,7 @@ mod outputs;
 mod progress;
 mod remote;
 mod rules;
+mod sql;
 mod table;
 
 use std::io::{self, Write};
@@ -37,6 +38,8 @@ enum Command {
     Match(matching::MatchArgs),
     /// Join each event with its row of a table
     Enrich(enrich::EnrichArgs),
+    /// Run a Flink SQL script
+    Sql(sql::SqlArgs),
     /// Validate rules, and explain why each does or does not match an event
     Check(check::CheckArgs),
     /// Match generated orders against rules that keep changing, and show that on the dashboard
@@ -58,6 +61,7 @@ pub fn main() -> ExitCode {
     let outcome = match parse().command {
         Command::Match(arguments) => arguments.run(),
         Command::Enrich(arguments) => arguments.run(),
+        Command::Sql(arguments) => arguments.run(),
         Command::Check(arguments) => arguments.run(),
         Command::Demo(arguments) => arguments.run(),
         Command::List(arguments) => arguments.run(),

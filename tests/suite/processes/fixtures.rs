@@ -11,7 +11,7 @@ use flott_tests::checkpoints::only_savepoint;
 use flott_tests::cli::{Workspace, repository};
 use flott_tests::dataflow::sorted;
 
-use super::orders;
+use super::{orders, sql};
 
 /// A job that reads `orders.jsonl` and writes to `out/`.
 struct Job {
@@ -55,6 +55,12 @@ const JOBS: &[Job] = &[
         files: &[USERS],
         endless: FOLLOW,
     },
+    Job {
+        name: "sql",
+        arguments: "sql -f job.sql",
+        files: &[("job.sql", sql::SCRIPT), ("users.jsonl", sql::USERS)],
+        endless: "",
+    },
 ];
 
 #[test]
@@ -82,6 +88,9 @@ fn every_recorded_savepoint_is_restored() {
 fn record(job: &Job, fixture: &Path) {
     let files = Workspace::with(job.files);
     files.write("orders.jsonl", orders(0..20));
+    job.files
+        .iter()
+        .for_each(|(name, content)| files.write(name, content.replace(sql::ENDLESS, sql::FOLLOW)));
     let saving = "-p 2 --checkpoint-dir state -D execution.checkpointing.savepoint-dir=saved";
     let mut process = files.start(&format!("{} {} {saving}", job.arguments, job.endless));
     process.wait_until("output", |_| fs::read_dir(files.path("out")).is_ok_and(|parts| parts.count() > 0));
@@ -90,11 +99,20 @@ fn record(job: &Job, fixture: &Path) {
 
     // What must follow is taken from an unbroken run, which involves no savepoint.
     fs::remove_dir_all(files.path("out")).unwrap();
+    job.files.iter().for_each(|(name, content)| files.write(name, content));
     files.append("orders.jsonl", &orders(20..40));
     files.run(job.arguments).succeeded();
     let mut rest = output(&files);
     for line in before {
-        rest.remove(rest.binary_search(&line).expect("the stopped run gave what the unbroken one did"));
+        match rest.binary_search(&line) {
+            Ok(position) => _ = rest.remove(position),
+            Err(_) => {
+                rest = sorted(
+                    [rest, vec![deletion(&line).expect("the stopped run gave what the unbroken one did")]]
+                        .concat(),
+                )
+            }
+        }
     }
     assert!(!rest.is_empty(), "`{}` has no output after its savepoint", job.name);
 
@@ -117,8 +135,23 @@ fn restore(fixture: &Path) {
     assert_eq!(output(&files), text("expected.jsonl").lines().collect::<Vec<_>>());
 }
 
+/// The lines of the output. Of a changelog, only those that do not cancel out.
 fn output(files: &Workspace) -> Vec<String> {
-    sorted(files.records("out").iter().map(ToString::to_string).collect())
+    let mut lines = sorted(files.records("out").iter().map(ToString::to_string).collect());
+    for line in lines.clone() {
+        if let Some(Ok(position)) = deletion(&line).map(|deletion| lines.binary_search(&deletion)) {
+            lines.remove(position);
+            lines.remove(lines.binary_search(&line).unwrap());
+        }
+    }
+    lines
+}
+
+/// The change that undoes `line`, if that adds a row to a table.
+fn deletion(line: &str) -> Option<String> {
+    let change: serde_json::Value = serde_json::from_str(line).unwrap();
+    (change["op"] == "c")
+        .then(|| serde_json::json!({"before": change["after"], "after": null, "op": "d"}).to_string())
 }
 
 fn copy(from: &Path, to: &Path) {

@@ -3,6 +3,7 @@
 mod cluster;
 mod fixtures;
 mod restarts;
+mod sql;
 mod storage;
 
 use std::cell::Cell;

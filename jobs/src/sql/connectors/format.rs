@@ -1,0 +1,219 @@
+//! The formats' options, and how rows are written.
+
+use flott_operators::formats::{Changelog, Encoding};
+use flott_runtime::{Error, Result};
+
+use super::options::Options;
+use crate::expr::Value;
+use crate::sql::Checked;
+use crate::sql::bind::unsupported;
+use crate::sql::run::RowKind;
+use crate::sql::scalar::text::{Style, render, write_json, write_string};
+use crate::sql::tuple::Tuple;
+use crate::sql::types::DataType;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Syntax {
+    Json,
+    Csv,
+    Debezium,
+    Canal,
+    Maxwell,
+    Print,
+}
+
+const SYNTAXES: [(&str, Syntax); 5] = [
+    ("json", Syntax::Json),
+    ("csv", Syntax::Csv),
+    ("debezium-json", Syntax::Debezium),
+    ("canal-json", Syntax::Canal),
+    ("maxwell-json", Syntax::Maxwell),
+];
+
+#[derive(Clone)]
+pub(super) struct Format {
+    pub(super) syntax: Syntax,
+    /// How a changelog is read.
+    pub(super) changelog: Option<Changelog>,
+    /// What the keys of its options start with.
+    pub(super) prefix: String,
+    pub(super) ignores_errors: bool,
+    pub(super) requires_fields: bool,
+    pub(super) delimiter: u8,
+    /// What stands for NULL in CSV.
+    pub(super) null: Option<String>,
+    omits_nulls: bool,
+    style: Style,
+}
+
+impl Format {
+    pub(super) fn new(syntax: Syntax) -> Self {
+        let (changelog, prefix, ignores_errors, requires_fields, null, omits_nulls) = Default::default();
+        Self {
+            syntax,
+            changelog,
+            prefix,
+            ignores_errors,
+            requires_fields,
+            delimiter: b',',
+            null,
+            omits_nulls,
+            style: Style::Sql,
+        }
+    }
+
+    /// The format that the option `key` names, such as `format` or `value.format`.
+    pub(super) fn of(options: &Options<'_>, key: &str) -> Checked<Self> {
+        let name = options.required(key)?.to_lowercase();
+        let syntax = options.choice(key, &SYNTAXES)?.unwrap_or(Syntax::Json);
+        let prefix = format!("{}{name}", key.trim_end_matches("format"));
+        let options = options.under(&prefix);
+        let own: &[_] = match syntax {
+            Syntax::Csv => &["field-delimiter", "null-literal", "write-bigdecimal-in-scientific-notation"],
+            Syntax::Debezium => &["schema-include"],
+            Syntax::Canal => &["database.include", "table.include"],
+            Syntax::Json => &["fail-on-missing-field"],
+            _ => &[],
+        };
+        let of_json =
+            ["timestamp-format.standard", "encode.decimal-as-plain-number", "encode.ignore-null-fields"];
+        let shared: &[&str] = if syntax == Syntax::Csv { &[] } else { &of_json };
+        options.allow(&[own, shared, &["ignore-parse-errors"]].concat())?;
+
+        if let Some(column) =
+            options.table.physical().find(|column| syntax == Syntax::Csv && column.data_type.is_nested())
+        {
+            return Err(unsupported(column.place, format!("{} in CSV", column.data_type)));
+        }
+
+        let narrowed =
+            |all: Changelog, key: &str, narrow: fn(Changelog, &str) -> Result<Changelog>| match options
+                .get(key)
+            {
+                Some(pattern) => narrow(all, pattern).map_err(|error| options.refuse(key, error)),
+                None => Ok(all),
+            };
+        let changelog = Changelog::named(&name).map(|all| {
+            narrowed(
+                narrowed(all, "database.include", Changelog::database)?,
+                "table.include",
+                Changelog::table,
+            )
+        });
+        let delimiter =
+            options.parsed("field-delimiter", "a tab or one punctuation mark", |value| {
+                match value.as_bytes() {
+                    b"\\t" | b"\t" => Some(b'\t'),
+                    [byte] => Some(*byte).filter(|byte| byte.is_ascii_punctuation() && *byte != b'"'),
+                    _ => None,
+                }
+            });
+        Ok(Self {
+            syntax,
+            changelog: changelog.transpose()?,
+            prefix: prefix + ".",
+            ignores_errors: options.flag("ignore-parse-errors")?,
+            requires_fields: options.flag("fail-on-missing-field")?,
+            delimiter: delimiter?.unwrap_or(b','),
+            null: options.get("null-literal").map(str::to_owned),
+            omits_nulls: options.flag("encode.ignore-null-fields")?,
+            style: options
+                .choice("timestamp-format.standard", &[("SQL", Style::Sql), ("ISO-8601", Style::Iso)])?
+                .unwrap_or(Style::Sql),
+        })
+    }
+}
+
+/// Writes rows of these columns.
+#[derive(Clone)]
+pub(in crate::sql) struct Writer {
+    pub(super) format: Format,
+    pub(super) columns: Vec<Written>,
+    /// What goes before each line.
+    pub(super) label: String,
+}
+
+#[derive(Clone)]
+pub(super) struct Written {
+    pub(super) name: String,
+    pub(super) data_type: DataType,
+    pub(super) not_null: bool,
+}
+
+impl Writer {
+    /// Writes the rows of `plan` as JSON objects.
+    pub(in crate::sql) fn json(plan: &crate::sql::plan::Plan) -> Self {
+        Self { format: Format::new(Syntax::Json), columns: super::written(plan), label: String::new() }
+    }
+
+    pub(in crate::sql) fn object(&self, row: &Tuple, out: &mut Vec<u8>) {
+        out.push(b'{');
+        let members = self
+            .columns
+            .iter()
+            .zip(row.iter())
+            .filter(|(_, value)| !(self.format.omits_nulls && value.is_null()));
+        for (position, (column, value)) in members.enumerate() {
+            out.extend((position > 0).then_some(b','));
+            write_string(&column.name, out);
+            out.push(b':');
+            write_json(&value, &column.data_type, self.format.style, out);
+        }
+        out.push(b'}');
+    }
+
+    fn cells(&self, row: &Tuple, out: &mut Vec<u8>) {
+        for (position, (column, value)) in self.columns.iter().zip(row.iter()).enumerate() {
+            out.extend((position > 0).then_some(self.format.delimiter));
+            let cell = match value {
+                Value::Null => self.format.null.clone().unwrap_or_default(),
+                value => render(&value, &column.data_type, Style::Sql),
+            };
+            match cell.bytes().any(|byte| byte <= b'"' || byte == self.format.delimiter) {
+                true => out.extend(format!("\"{}\"", cell.replace('"', "\"\"")).bytes()),
+                false => out.extend(cell.bytes()),
+            }
+        }
+    }
+}
+
+impl Encoding<(RowKind, Tuple)> for Writer {
+    fn encode(&self, (kind, row): &(RowKind, Tuple), out: &mut Vec<u8>) -> Result {
+        if self.columns.iter().any(|column| column.not_null)
+            && let Some((column, _)) =
+                self.columns.iter().zip(row.iter()).find(|(column, value)| column.not_null && value.is_null())
+        {
+            return Err(Error::input(
+                format_args!("column `{}`", column.name),
+                "it is NOT NULL, and the query gave it NULL",
+            ));
+        }
+        // As in Flink, an update is written as a deletion and an insertion.
+        let mut wrapped = |opening: &str, closing: &str| {
+            out.extend(opening.bytes());
+            self.object(row, out);
+            out.extend(closing.bytes());
+        };
+        match (self.format.syntax, kind.adds()) {
+            (Syntax::Json, _) => wrapped("", ""),
+            (Syntax::Debezium, true) => wrapped(r#"{"before":null,"after":"#, r#","op":"c"}"#),
+            (Syntax::Debezium, false) => wrapped(r#"{"before":"#, r#","after":null,"op":"d"}"#),
+            (Syntax::Canal, true) => wrapped(r#"{"data":["#, r#"],"type":"INSERT"}"#),
+            (Syntax::Canal, false) => wrapped(r#"{"data":["#, r#"],"type":"DELETE"}"#),
+            (Syntax::Maxwell, true) => wrapped(r#"{"data":"#, r#","type":"insert"}"#),
+            (Syntax::Maxwell, false) => wrapped(r#"{"data":"#, r#","type":"delete"}"#),
+            (Syntax::Csv, _) => self.cells(row, out),
+            (Syntax::Print, _) => {
+                let values = self.columns.iter().zip(row.iter());
+                let values: Vec<_> =
+                    values.map(|(column, value)| render(&value, &column.data_type, Style::Print)).collect();
+                out.extend(format!("{}{kind}[{}]", self.label, values.join(", ")).bytes());
+            }
+        }
+        Ok(())
+    }
+
+    fn extension(&self) -> &str {
+        if self.format.syntax == Syntax::Csv { "csv" } else { "jsonl" }
+    }
+}

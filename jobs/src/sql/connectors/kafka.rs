@@ -1,0 +1,183 @@
+//! The `kafka` connector.
+
+use std::time::Duration;
+
+use flott_operators::connectors::{DeliveryGuarantee, Kafka, KafkaSink, KafkaSource, StartOffset};
+use flott_operators::formats::Encoding;
+
+use super::Opening;
+use super::format::{Format, Syntax, Writer};
+use super::options::Options;
+use super::read::TableFormat;
+use crate::sql::Checked;
+use crate::sql::run::{Changes, RowKind};
+use crate::sql::tuple::Tuple;
+
+pub(super) const METADATA: [&str; 5] =
+    ["topic", "partition", "offset", "timestamp", "value.source.timestamp"];
+
+const KEYS: [&str; 15] = [
+    "connector",
+    "topic",
+    "properties.",
+    "format",
+    "value.format",
+    "key.format",
+    "key.fields",
+    "scan.startup.mode",
+    "scan.startup.timestamp-millis",
+    "scan.bounded.mode",
+    "scan.topic-partition-discovery.interval",
+    "scan.parallelism",
+    "sink.delivery-guarantee",
+    "sink.transactional-id-prefix",
+    "sink.parallelism",
+];
+
+/// Properties that the connector sets itself, from the options.
+const OWN_PROPERTIES: [&str; 6] = [
+    "bootstrap.servers",
+    "group.id",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "transaction.timeout.ms",
+    "sasl.jaas.config",
+];
+
+pub(super) struct Topic {
+    url: String,
+    pub(super) format: Format,
+    properties: Vec<(String, String)>,
+    group: Option<String>,
+    start: StartOffset,
+    is_bounded: bool,
+    discovery: Option<Duration>,
+    guarantee: Option<DeliveryGuarantee>,
+    /// How a message's key is written, and of which columns.
+    key: Option<(Format, Vec<usize>)>,
+}
+
+impl Topic {
+    pub(super) fn source(options: &Options<'_>) -> Checked<Self> {
+        let mut topic = Self::sink(options)?;
+        let time = options.count("scan.startup.timestamp-millis")?.map(u64::cast_signed);
+        let modes = [
+            ("earliest-offset", StartOffset::Earliest),
+            ("latest-offset", StartOffset::Latest),
+            ("group-offsets", StartOffset::Committed),
+            ("timestamp", StartOffset::Time(time.unwrap_or_default())),
+        ];
+        topic.start = options.choice("scan.startup.mode", &modes)?.unwrap_or(StartOffset::Committed);
+        match topic.start {
+            StartOffset::Time(_) => _ = options.required("scan.startup.timestamp-millis")?,
+            StartOffset::Committed => {
+                options.required("properties.group.id")?;
+                options.choice("properties.auto.offset.reset", &[("earliest", ())])?;
+            }
+            _ => {}
+        }
+        Ok(topic)
+    }
+
+    pub(super) fn sink(options: &Options<'_>) -> Checked<Self> {
+        let format = Format::of(
+            options,
+            if options.get("value.format").is_some() { "value.format" } else { "format" },
+        )?;
+        let key_format = options.get("key.format").map(|_| Format::of(options, "key.format")).transpose()?;
+        let prefixes =
+            [Some(&format), key_format.as_ref()].into_iter().flatten().map(|format| format.prefix.as_str());
+        options.allow(&Vec::from_iter(KEYS.into_iter().chain(prefixes)))?;
+        let (servers, name) = (options.required("properties.bootstrap.servers")?, options.required("topic")?);
+        if !name.chars().all(|char| char.is_ascii_alphanumeric() || ".-_".contains(char)) {
+            return Err(options.refuse("topic", "takes one topic's name; a list of topics is not supported"));
+        }
+        let others = options.under("properties");
+        let others = others.all().filter(|(name, _)| !OWN_PROPERTIES.contains(name));
+        let mut properties: Vec<_> =
+            others.map(|(name, option)| (name.to_owned(), option.value.clone())).collect();
+        properties.extend(
+            options
+                .parsed(
+                    "properties.sasl.jaas.config",
+                    "a login with username=\"…\" and password=\"…\"",
+                    login,
+                )?
+                .into_iter()
+                .flatten(),
+        );
+        let guarantees = [
+            ("exactly-once", DeliveryGuarantee::ExactlyOnce),
+            ("at-least-once", DeliveryGuarantee::AtLeastOnce),
+            ("none", DeliveryGuarantee::AtLeastOnce),
+        ];
+        Ok(Self {
+            url: format!("kafka://{}/{name}", servers.replace(' ', "")),
+            properties,
+            group: options.get("properties.group.id").map(str::to_owned),
+            start: StartOffset::Earliest,
+            is_bounded: options
+                .choice("scan.bounded.mode", &[("unbounded", false), ("latest-offset", true)])?
+                .unwrap_or(false),
+            discovery: options
+                .duration("scan.topic-partition-discovery.interval")?
+                .filter(|interval| !interval.is_zero()),
+            guarantee: options.choice("sink.delivery-guarantee", &guarantees)?,
+            key: key_format
+                .map(|format| key_columns(options).map(|columns| (format, columns)))
+                .transpose()?,
+            format,
+        })
+    }
+
+    pub(super) fn open<'s>(&self, opening: Opening<'_, 's>) -> Changes<'s> {
+        let mut source =
+            Kafka::source(&self.url, TableFormat::new(opening.table, &self.format)).start(self.start);
+        source = self.properties.iter().fold(source, |source, (name, value)| source.property(name, value));
+        source = self
+            .discovery
+            .into_iter()
+            .fold(self.group.iter().fold(source, KafkaSource::group), KafkaSource::discover_every);
+        opening.rows(if self.is_bounded { source.stop_at_end() } else { source })
+    }
+
+    /// Without `key.fields`, a changelog's messages get the key of their `row`, so that its changes stay in order.
+    pub(super) fn writer(&self, writer: Writer, row: Option<Vec<usize>>) -> KafkaSink<(RowKind, Tuple)> {
+        let by_row =
+            || (Format::new(Syntax::Json), row.unwrap_or_else(|| (0..writer.columns.len()).collect()));
+        let key = self.key.clone().or_else(|| self.format.changelog.is_some().then(by_row));
+        let mut sink =
+            self.guarantee.into_iter().fold(Kafka::sink(&self.url, writer.clone()), KafkaSink::guarantee);
+        sink = self.properties.iter().fold(sink, |sink, (name, value)| sink.property(name, value));
+        let Some((format, positions)) = key else { return sink };
+        let writer = Writer {
+            format,
+            columns: positions.iter().map(|&column| writer.columns[column].clone()).collect(),
+            ..writer
+        };
+        sink.key(move |(kind, row): &(RowKind, Tuple)| {
+            let mut key = Vec::new();
+            writer.encode(&(*kind, row.select(&positions)), &mut key).ok().map(|()| key)
+        })
+    }
+}
+
+fn key_columns(options: &Options<'_>) -> Checked<Vec<usize>> {
+    let position = |name: &str| options.table.physical().position(|column| column.name == name.trim());
+    options.required("key.fields")?;
+    Ok(options
+        .parsed("key.fields", "columns with `;` between them", |names| {
+            names.split(';').map(position).collect()
+        })?
+        .unwrap_or_default())
+}
+
+/// librdkafka's properties for the user and password in a JAAS configuration.
+fn login(config: &str) -> Option<[(String, String); 2]> {
+    let property = |name: &str| {
+        let value = regex::Regex::new(&format!(r#"\b{name}\s*=\s*"([^"\\]*)""#)).ok()?.captures(config)?[1]
+            .to_owned();
+        Some((format!("sasl.{name}"), value))
+    };
+    Some([property("username")?, property("password")?])
+}

@@ -1,0 +1,365 @@
+//! Flink's connectors and their options, on flott's sources and sinks.
+//!
+//! As in Flink, a table's options are checked when a statement reads or writes it.
+
+mod datagen;
+mod filesystem;
+mod format;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod options;
+mod read;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flott_operators::connectors::Files;
+use flott_operators::{Change, DataSink, DataStream, Environment};
+use flott_runtime::time::NO_TIME;
+use flott_runtime::{EventTime, IntoInput, Result, Time};
+
+pub(super) use self::format::Writer;
+use self::format::{Format, Syntax, Written};
+use self::options::Options;
+pub(super) use self::read::{Metadata, Reader};
+use super::Checked;
+use super::bind::unsupported;
+use super::plan::Plan;
+use super::run::{Changes, RowKind};
+use super::table::{Origin, Table};
+use super::tuple::Tuple;
+use crate::expr::CompileError;
+use crate::fields::calendar::MILLISECOND;
+
+#[derive(Clone, Copy)]
+enum Connector {
+    Filesystem,
+    #[cfg(feature = "kafka")]
+    Kafka,
+    #[cfg(feature = "mysql")]
+    MySql,
+    Datagen,
+    Print,
+    Blackhole,
+}
+
+impl Connector {
+    fn of(options: &Options<'_>) -> Checked<Self> {
+        let all = [
+            ("filesystem", Self::Filesystem),
+            #[cfg(feature = "kafka")]
+            ("kafka", Self::Kafka),
+            #[cfg(feature = "mysql")]
+            ("mysql-cdc", Self::MySql),
+            ("datagen", Self::Datagen),
+            ("print", Self::Print),
+            ("blackhole", Self::Blackhole),
+        ];
+        options.required("connector")?;
+        Ok(options.choice("connector", &all)?.unwrap_or(Self::Blackhole))
+    }
+}
+
+/// A table to be read.
+pub(super) struct Source {
+    pub(super) table: Arc<Table>,
+    kind: SourceKind,
+}
+
+enum SourceKind {
+    Filesystem(Box<filesystem::Filesystem>),
+    #[cfg(feature = "kafka")]
+    Kafka(Box<kafka::Topic>),
+    #[cfg(feature = "mysql")]
+    MySql(mysql::MySql),
+    Datagen(datagen::Datagen),
+    /// A stream of the job's own.
+    Stream {
+        updates: bool,
+    },
+}
+
+impl Source {
+    pub(super) fn of(table: &Arc<Table>) -> Checked<Self> {
+        let options = Options::of(table);
+        let (kind, metadata): (_, &[_]) = match Connector::of(&options)? {
+            Connector::Filesystem => (
+                SourceKind::Filesystem(filesystem::Filesystem::of(&options)?.into()),
+                &["file.path", "file.name", "source.timestamp"],
+            ),
+            #[cfg(feature = "kafka")]
+            Connector::Kafka => (SourceKind::Kafka(kafka::Topic::source(&options)?.into()), &kafka::METADATA),
+            #[cfg(feature = "mysql")]
+            Connector::MySql => (SourceKind::MySql(mysql::MySql::of(&options)?), &["op_ts"]),
+            Connector::Datagen => (SourceKind::Datagen(datagen::Datagen::of(&options)?), &[]),
+            Connector::Print | Connector::Blackhole => {
+                return Err(options.refuse("connector", "names one that can only be written"));
+            }
+        };
+        if table.watermark.is_some_and(|watermark| watermark.delay.is_none()) {
+            return Err(unsupported(table.place, "SOURCE_WATERMARK() on a connector"));
+        }
+        Self { table: table.clone(), kind }.checked(metadata)
+    }
+
+    /// A table whose rows the job [provides](super::run::Builder::provide).
+    pub(super) fn stream(table: &Arc<Table>, updates: bool) -> Checked<Self> {
+        if table.watermark.is_some_and(|watermark| watermark.delay.is_some()) {
+            return Err(CompileError::new(
+                table.place,
+                "a stream has its own watermarks: write WATERMARK FOR … AS SOURCE_WATERMARK()",
+            ));
+        }
+        Self { table: table.clone(), kind: SourceKind::Stream { updates } }.checked(&["rowtime"])
+    }
+
+    fn checked(self, metadata: &[&str]) -> Checked<Self> {
+        for column in &self.table.columns {
+            match &column.origin {
+                Origin::Metadata { key, .. } if !metadata.contains(&key.as_str()) => {
+                    return Err(unsupported(column.place, format!("the metadata '{key}' of this connector")));
+                }
+                Origin::Metadata { key, .. } if !Metadata::data_type(key).casts_to(&column.data_type) => {
+                    return Err(CompileError::new(
+                        column.place,
+                        format!("the metadata '{key}' is {}", Metadata::data_type(key)),
+                    ));
+                }
+                Origin::Physical { .. } => {}
+                Origin::Computed(value) if value.volatile_function().is_none() => {}
+                _ if self.updates() && self.table.key.is_none() => {
+                    return Err(CompileError::new(
+                        column.place,
+                        "a changelog needs a PRIMARY KEY to have this column, or its rows could not be retracted",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        Ok(self)
+    }
+
+    pub(super) fn updates(&self) -> bool {
+        match &self.kind {
+            SourceKind::Filesystem(files) => files.format.changelog.is_some(),
+            #[cfg(feature = "kafka")]
+            SourceKind::Kafka(topic) => topic.format.changelog.is_some(),
+            #[cfg(feature = "mysql")]
+            SourceKind::MySql(_) => true,
+            SourceKind::Datagen(_) => false,
+            SourceKind::Stream { updates } => *updates,
+        }
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        if let SourceKind::Filesystem(files) = &self.kind { Some(&files.path) } else { None }
+    }
+
+    /// Whether its files are read in order, and again when they are edited. That needs a reader who can follow
+    /// changes by key: one who `wants` the table's versions, or any reader of a keyed changelog.
+    pub(super) fn is_read_as_whole(&self, wants: bool) -> bool {
+        self.path().is_some() && self.table.key.is_some() && (wants || self.updates())
+    }
+
+    pub(super) fn open<'s>(
+        &self,
+        env: &Environment<'s>,
+        as_whole: bool,
+        idle_timeout: Option<Duration>,
+        uid: String,
+    ) -> Changes<'s> {
+        let opening = Opening { env: env.clone(), table: &self.table, idle_timeout, uid };
+        match &self.kind {
+            SourceKind::Filesystem(files) => files.open(opening, as_whole),
+            #[cfg(feature = "kafka")]
+            SourceKind::Kafka(topic) => topic.open(opening),
+            #[cfg(feature = "mysql")]
+            SourceKind::MySql(server) => server.open(opening),
+            SourceKind::Datagen(datagen) => datagen.open(opening),
+            SourceKind::Stream { .. } => unreachable!("a stream is provided before it is read"),
+        }
+    }
+}
+
+/// What a connector needs to add its source to a job.
+struct Opening<'a, 's> {
+    env: Environment<'s>,
+    table: &'a Arc<Table>,
+    idle_timeout: Option<Duration>,
+    uid: String,
+}
+
+impl<'s> Opening<'_, 's> {
+    /// Adds a source of the table's rows.
+    fn rows(
+        self,
+        source: impl IntoInput<Source: flott_runtime::Source<Record = Change<Tuple>>>,
+    ) -> Changes<'s> {
+        let time = self
+            .table
+            .watermark
+            .map(|watermark| move |change: &Change<Tuple>| time_of(change, watermark.column));
+        self.records(source, time)
+    }
+
+    /// Adds a source whose records have the event `time`, if any.
+    fn records<T: flott_runtime::Data>(
+        self,
+        source: impl IntoInput<Source: flott_runtime::Source<Record = T>>,
+        time: Option<impl FnMut(&T) -> Result<Time, String> + 'static>,
+    ) -> DataStream<'s, T> {
+        let delay = self.table.watermark.and_then(|watermark| watermark.delay).unwrap_or_default();
+        let input = match time {
+            Some(time) => source.with_event_time(
+                EventTime::fallible(time, delay).max_ahead(None).idle_timeout(self.idle_timeout),
+            ),
+            None => source.into_input(),
+        };
+        self.env.source(input).uid(self.uid).name(format!("Source({})", self.table.name))
+    }
+}
+
+fn time_of(change: &Change<Tuple>, column: usize) -> Result<Time, String> {
+    let time = |row: &Tuple| row.get(column).to_timestamp().map(|micros| micros.div_euclid(MILLISECOND));
+    match change {
+        Change::Upsert(row) | Change::Update { after: row, .. } => {
+            time(row).ok_or_else(|| "the column of the WATERMARK is NULL".to_owned())
+        }
+        // A deletion may have only the row's key.
+        Change::Delete(row) => Ok(time(row).unwrap_or(NO_TIME)),
+        _ => Ok(NO_TIME),
+    }
+}
+
+/// A table to be written.
+pub(super) struct Sink {
+    /// None for the results of a bare query.
+    table: Option<Arc<Table>>,
+    kind: SinkKind,
+}
+
+enum SinkKind {
+    Filesystem(Box<filesystem::Filesystem>),
+    #[cfg(feature = "kafka")]
+    Kafka(Box<kafka::Topic>),
+    Print {
+        label: String,
+    },
+    Blackhole,
+}
+
+impl Sink {
+    pub(super) fn of(table: &Arc<Table>) -> Checked<Self> {
+        let options = Options::of(table);
+        if let Some(column) = table
+            .columns
+            .iter()
+            .find(|column| matches!(column.origin, Origin::Metadata { is_virtual: false, .. }))
+        {
+            return Err(unsupported(column.place, "writing a metadata column that is not VIRTUAL"));
+        }
+        let kind = match Connector::of(&options)? {
+            Connector::Filesystem => SinkKind::Filesystem(filesystem::Filesystem::of(&options)?.into()),
+            #[cfg(feature = "kafka")]
+            Connector::Kafka => SinkKind::Kafka(kafka::Topic::sink(&options)?.into()),
+            Connector::Print => {
+                options.allow(&["connector", "print-identifier", "sink.parallelism"])?;
+                SinkKind::Print {
+                    label: options
+                        .get("print-identifier")
+                        .map(|label| format!("{label}> "))
+                        .unwrap_or_default(),
+                }
+            }
+            Connector::Blackhole => options.allow(&["connector"]).map(|()| SinkKind::Blackhole)?,
+            _ => return Err(options.refuse("connector", "names one that can only be read")),
+        };
+        Ok(Self { table: Some(table.clone()), kind })
+    }
+
+    /// Standard output, as the `print` connector writes it.
+    pub(super) fn print(label: String) -> Self {
+        Self { table: None, kind: SinkKind::Print { label } }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.table.as_ref().map_or("print", |table| &table.name)
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        if let SinkKind::Filesystem(files) = &self.kind { Some(&files.path) } else { None }
+    }
+
+    pub(super) fn takes_updates(&self) -> bool {
+        match &self.kind {
+            SinkKind::Filesystem(files) => files.format.changelog.is_some(),
+            #[cfg(feature = "kafka")]
+            SinkKind::Kafka(topic) => topic.format.changelog.is_some(),
+            SinkKind::Print { .. } | SinkKind::Blackhole => true,
+        }
+    }
+
+    /// The primary key, among the columns that are written.
+    pub(super) fn key(&self) -> Option<Vec<usize>> {
+        let table = self.table.as_ref()?;
+        table
+            .key
+            .as_ref()?
+            .iter()
+            .map(|&column| table.physical().position(|own| own.name == table.columns[column].name))
+            .collect()
+    }
+
+    /// Writes the `changes` to `plan`, whose rows have `key`.
+    #[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
+    pub(super) fn write<'s>(
+        &self,
+        changes: DataStream<'s, (RowKind, Tuple)>,
+        plan: &Plan,
+        key: Option<Vec<usize>>,
+    ) -> DataSink<'s> {
+        let mut columns = written(plan);
+        for (column, declared) in columns.iter_mut().zip(self.table.iter().flat_map(|table| table.physical()))
+        {
+            column.not_null = matches!(declared.origin, Origin::Physical { not_null: true });
+        }
+        let writer = |format: &Format, label: &str| Writer {
+            format: format.clone(),
+            columns,
+            label: label.to_owned(),
+        };
+        match &self.kind {
+            SinkKind::Filesystem(files) => changes.sink(files.sink(writer(&files.format, ""))),
+            #[cfg(feature = "kafka")]
+            SinkKind::Kafka(topic) => changes.sink(topic.writer(writer(&topic.format, ""), key)),
+            SinkKind::Print { label } => {
+                changes.sink(Files::sink("-", writer(&Format::new(Syntax::Print), label)))
+            }
+            SinkKind::Blackhole => changes.sink(Blackhole),
+        }
+    }
+}
+
+fn written(plan: &Plan) -> Vec<Written> {
+    plan.columns
+        .iter()
+        .map(|column| Written {
+            name: column.name.clone(),
+            data_type: column.data_type.clone(),
+            not_null: false,
+        })
+        .collect()
+}
+
+struct Blackhole;
+
+impl<T> flott_runtime::Sink<T> for Blackhole {
+    type Pending = ();
+
+    fn write(&mut self, _: T) -> Result {
+        Ok(())
+    }
+}

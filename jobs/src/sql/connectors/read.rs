@@ -1,0 +1,244 @@
+//! From what a format decodes to rows of a table's declared types, with their metadata and computed columns.
+
+use std::sync::Arc;
+
+use flott_operators::Change;
+use flott_operators::formats::{
+    self, BoxFormat, Csv, Decoded, Decoder, Field, Format as _, Input, Json, Message, Projection, Row,
+};
+use flott_runtime::time::NO_TIME;
+use flott_runtime::{Result, Time};
+
+use super::format::{Format, Syntax};
+use crate::expr::Value;
+use crate::fields::calendar::MILLISECOND;
+use crate::sql::scalar::{cast, read};
+use crate::sql::table::{Origin, Table, TableColumn};
+use crate::sql::tuple::{Packer, Tuple, Values};
+use crate::sql::types::DataType;
+
+/// What is known of a record beside its fields.
+#[derive(Clone, Copy, Default)]
+pub(in crate::sql) struct Metadata {
+    /// When its change was committed, or its event time in a stream.
+    pub(in crate::sql) committed: Option<Time>,
+    /// The timestamp of its Kafka message.
+    pub(in crate::sql) sent: Option<Time>,
+}
+
+/// Makes a table's rows.
+pub(in crate::sql) struct Reader {
+    table: Arc<Table>,
+    format: Format,
+    fields: Projection,
+}
+
+impl Reader {
+    pub(super) fn new(table: &Arc<Table>, format: &Format) -> Self {
+        Self {
+            table: table.clone(),
+            format: format.clone(),
+            fields: Projection::new(table.columns.iter().map(|column| &column.name)),
+        }
+    }
+
+    /// For records that are JSON objects.
+    pub(in crate::sql) fn json(table: &Arc<Table>) -> Self {
+        Self::new(table, &Format::new(Syntax::Json))
+    }
+
+    pub(in crate::sql) fn row(&mut self, record: &Row, metadata: Metadata) -> Result<Tuple, String> {
+        let (fields, format) = (self.fields.read(record), &self.format);
+        let mut values = Vec::with_capacity(self.table.columns.len());
+        for (position, TableColumn { name, data_type, origin, .. }) in self.table.columns.iter().enumerate() {
+            let value = match origin {
+                Origin::Computed(_) => Ok(Value::Null),
+                Origin::Metadata { key, .. } => metadata.value(key, record, data_type),
+                Origin::Physical { .. } if format.requires_fields && !fields.contains(position) => {
+                    Err("it is missing".into())
+                }
+                Origin::Physical { .. } => typed(fields.get(position), data_type, format),
+            };
+            values.push(match value {
+                Err(fault) if format.ignores_errors => {
+                    tracing::warn!("{}: column `{name}` is taken as NULL: {fault}", record.origin());
+                    Value::Null
+                }
+                value => value.map_err(|fault| format!("column `{name}`: {fault}"))?,
+            });
+        }
+        complete(&self.table, &values)
+    }
+
+    pub(super) fn change(
+        &mut self,
+        change: Change<Row>,
+        metadata: Metadata,
+    ) -> Result<Change<Tuple>, String> {
+        change.try_map(|record| self.row(&record, metadata))
+    }
+}
+
+/// The row of these values, with its computed columns filled in.
+pub(super) fn complete(table: &Table, values: &Values<'_>) -> Result<Tuple, String> {
+    let mut row = Packer::default();
+    for (column, value) in table.columns.iter().zip(values) {
+        match &column.origin {
+            Origin::Computed(computed) => {
+                row.value(&computed.eval(values).map_err(|error| error.to_string())?)
+            }
+            _ => row.value(value),
+        };
+    }
+    Ok(row.finish())
+}
+
+fn typed<'a>(field: Field<'a>, data_type: &DataType, format: &Format) -> Result<Value<'a>, String> {
+    match field {
+        Field::Cell(cell) if format.null.as_deref() == Some(&*cell) => Ok(Value::Null),
+        Field::Null
+            if format.syntax == Syntax::Csv
+                && *data_type == DataType::Text
+                && format.null.as_deref() != Some("") =>
+        {
+            Ok("".into())
+        }
+        // An exact number would drop digits of these.
+        Field::Number(digits) if data_type.is_approximate() || *data_type == DataType::Text => {
+            read(digits.into(), data_type)
+        }
+        field => read(field.into(), data_type),
+    }
+}
+
+impl Metadata {
+    /// The type of the metadata `key`.
+    pub(super) fn data_type(key: &str) -> DataType {
+        match key {
+            "topic" | "file.path" | "file.name" => DataType::Text,
+            "partition" => DataType::INT,
+            "offset" => DataType::BIGINT,
+            _ => DataType::INSTANT,
+        }
+    }
+
+    fn value(self, key: &str, record: &Row, data_type: &DataType) -> Result<Value<'static>, String> {
+        let origin = record.origin();
+        let (topic, partition) = origin.source().rsplit_once(':').unwrap_or_default();
+        // Rows of a snapshot are dated at the epoch, as in Flink.
+        let instant =
+            |time: Time| Value::Timestamp(if time == NO_TIME { 0 } else { time.saturating_mul(MILLISECOND) });
+        let value = match key {
+            "topic" => topic.into(),
+            "partition" => partition.parse::<i64>().map_or(Value::Null, Value::from),
+            "offset" => origin.offset().cast_signed().into(),
+            "file.path" => origin.source().into(),
+            "file.name" => origin.source().rsplit('/').next().unwrap_or_default().into(),
+            "timestamp" => self.sent.map_or(Value::Null, instant),
+            _ => self.committed.map_or(Value::Null, instant),
+        };
+        if value.is_null() {
+            Ok(Value::Null)
+        } else {
+            cast(value, &Self::data_type(key), data_type).map(Value::into_owned)
+        }
+    }
+}
+
+/// A table's format, as a source takes it.
+pub(super) struct TableFormat {
+    table: Arc<Table>,
+    format: Format,
+    records: BoxFormat<Change<Row>>,
+}
+
+impl TableFormat {
+    pub(super) fn new(table: &Arc<Table>, format: &Format) -> Self {
+        let records = match (&format.changelog, format.syntax) {
+            (Some(changelog), _) => changelog.clone().boxed(),
+            (_, Syntax::Csv) => Csv::new()
+                .columns(table.physical().map(|column| &column.name))
+                .delimiter(format.delimiter)
+                .map(Change::Upsert),
+            _ => Json::new().skip_nulls().map(Change::Upsert),
+        };
+        Self { table: table.clone(), format: format.clone(), records }
+    }
+}
+
+impl formats::Format for TableFormat {
+    type Record = Change<Tuple>;
+
+    fn decoder(&self, name: &str) -> Box<dyn Decoder<Change<Tuple>>> {
+        Box::new(TableDecoder {
+            records: self.records.decoder(name),
+            reader: Reader::new(&self.table, &self.format),
+            name: name.into(),
+        })
+    }
+}
+
+struct TableDecoder {
+    records: Box<dyn Decoder<Change<Row>>>,
+    reader: Reader,
+    name: Arc<str>,
+}
+
+impl TableDecoder {
+    fn convert(
+        &mut self,
+        records: Vec<Decoded<Change<Row>>>,
+        messages: &[Message<'_>],
+        out: &mut Vec<Decoded<Change<Tuple>>>,
+    ) {
+        out.reserve(records.len());
+        for record in records {
+            let decoded = match record {
+                Decoded::Record { offset, commit_time, record } => {
+                    let message = messages.binary_search_by_key(&offset, |message| message.offset).ok();
+                    let metadata = Metadata {
+                        committed: commit_time,
+                        sent: message.and_then(|index| messages[index].timestamp),
+                    };
+                    match self.reader.change(record, metadata) {
+                        Ok(record) => Decoded::Record { offset, commit_time, record },
+                        Err(fault) => {
+                            Decoded::unreadable(formats::Origin::new(self.name.clone(), offset), fault, "")
+                        }
+                    }
+                }
+                Decoded::Unreadable(record) => Decoded::Unreadable(record),
+            };
+            match decoded {
+                Decoded::Unreadable(record) if self.reader.format.ignores_errors => {
+                    tracing::warn!("{}: skipped: {}", record.origin, record.reason)
+                }
+                decoded => out.push(decoded),
+            }
+        }
+    }
+}
+
+impl Decoder<Change<Tuple>> for TableDecoder {
+    fn decode(&mut self, input: Input<'_>, out: &mut Vec<Decoded<Change<Tuple>>>) -> Result<usize> {
+        let mut records = Vec::new();
+        let taken = self.records.decode(input, &mut records)?;
+        self.convert(records, &[], out);
+        Ok(taken)
+    }
+
+    fn decode_messages(&mut self, messages: &[Message<'_>], out: &mut Vec<Decoded<Change<Tuple>>>) -> Result {
+        let mut records = Vec::new();
+        self.records.decode_messages(messages, &mut records)?;
+        self.convert(records, messages, out);
+        Ok(())
+    }
+
+    fn bookmark(&self) -> Vec<u8> {
+        self.records.bookmark()
+    }
+
+    fn resume(&mut self, bookmark: &[u8]) -> Result {
+        self.records.resume(bookmark)
+    }
+}

@@ -1,0 +1,121 @@
+//! Arithmetic as Flink does it: integers truncate and wrap around, and a decimal that does not fit is NULL.
+
+use super::Scalar;
+use crate::expr::tree::{Op, Operator};
+use crate::expr::{Extension, Number, Type, Value};
+use crate::sql::Checked;
+use crate::sql::types::DataType;
+
+const DIVISION_BY_ZERO: &str = "division by zero; to get NULL instead, divide by NULLIF(divisor, 0)";
+const TOO_LONG: &str = "the result has more than the 28 digits that a decimal can hold";
+
+pub(in crate::sql) fn arithmetic(left: Scalar, operator: Operator, right: Scalar) -> Checked<Scalar> {
+    [&left, &right].into_iter().try_for_each(require_number)?;
+    let common = left.data_type.common(&right.data_type).unwrap_or(DataType::Double);
+    let data_type = match (&common, left.data_type.digits().zip(right.data_type.digits())) {
+        (DataType::Decimal { .. }, Some((left, right))) => decimal_result(left, operator, right),
+        (DataType::Integer { .. }, Some(_)) if operator == Operator::Remainder => right.data_type.clone(),
+        _ => common,
+    };
+    let (place, result) = (left.place, data_type.clone());
+    let operands = [left, right].map(|side| if result.is_approximate() { side.cast(&result) } else { side });
+    let extension = Extension::new(format!("{} AS {result}", symbol(operator)), move |operands| {
+        match (&*operands, &result) {
+            ([Value::Double(left), Value::Double(right)], _) => {
+                let float = floats(left.0, operator, right.0);
+                Ok(if result == DataType::Float { f64::from(float as f32) } else { float }.into())
+            }
+            ([Value::Number(_), Value::Number(right)], _)
+                if matches!(operator, Operator::Divide | Operator::Remainder) && right.parts().0 == 0 =>
+            {
+                Err(DIVISION_BY_ZERO.to_owned())
+            }
+            ([Value::Number(left), Value::Number(right)], DataType::Integer { bits }) => {
+                Ok(wrap(integers(left.parts().0, operator, right.parts().0), *bits).into())
+            }
+            ([Value::Number(left), Value::Number(right)], DataType::Decimal { precision, scale }) => {
+                let number = operator.apply(*left, *right).ok_or(TOO_LONG)?;
+                Ok(number.with_precision(*precision, *scale).map_or(Value::Null, Value::Number))
+            }
+            _ => Ok(Value::Null),
+        }
+    });
+    Ok(Scalar::apply(Op::Extension(extension), operands.into(), data_type, place))
+}
+
+pub(in crate::sql) fn negative(number: Scalar) -> Checked<Scalar> {
+    require_number(&number)?;
+    let data_type = number.data_type.clone();
+    Ok(number.then("NEGATIVE".into(), data_type.clone(), move |value| {
+        Ok(match (value, &data_type) {
+            (Value::Number(number), DataType::Integer { bits }) => wrap(-number.parts().0, *bits).into(),
+            (Value::Number(number), _) => Value::Number(-number),
+            (Value::Double(float), _) => (-float.0).into(),
+            _ => Value::Null,
+        })
+    }))
+}
+
+fn require_number(operand: &Scalar) -> Checked<()> {
+    let cure = match operand.data_type.kind() {
+        Type::Number | Type::Any => return Ok(()),
+        kind if kind.is_temporal() => "add an INTERVAL to it, or use TIMESTAMPDIFF",
+        _ => "add a CAST",
+    };
+    Err(operand.refuse(format!("this is {}, not a number; {cure}", operand.data_type)))
+}
+
+fn decimal_result((p1, s1): (u32, u32), operator: Operator, (p2, s2): (u32, u32)) -> DataType {
+    let (whole, scale) = match operator {
+        Operator::Add | Operator::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
+        Operator::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
+        Operator::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
+        Operator::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
+    };
+    DataType::decimal(whole + scale, scale)
+}
+
+/// Two 64-bit integers cannot overflow here.
+fn integers(left: i128, operator: Operator, right: i128) -> i128 {
+    match operator {
+        Operator::Add => left + right,
+        Operator::Subtract => left - right,
+        Operator::Multiply => left * right,
+        Operator::Divide => left / right,
+        Operator::Remainder => left % right,
+    }
+}
+
+fn floats(left: f64, operator: Operator, right: f64) -> f64 {
+    match operator {
+        Operator::Add => left + right,
+        Operator::Subtract => left - right,
+        Operator::Multiply => left * right,
+        Operator::Divide => left / right,
+        Operator::Remainder => left % right,
+    }
+}
+
+fn symbol(operator: Operator) -> char {
+    match operator {
+        Operator::Add => '+',
+        Operator::Subtract => '-',
+        Operator::Multiply => '*',
+        Operator::Divide => '/',
+        Operator::Remainder => '%',
+    }
+}
+
+/// The lowest `bits` of `integer`, as a signed number.
+pub(in crate::sql) fn wrap(integer: i128, bits: u32) -> i64 {
+    (integer as i64) << (64 - bits) >> (64 - bits)
+}
+
+/// `mantissa / 10^scale`, with as many of its trailing zeros as there is room for.
+pub(in crate::sql) fn exact(mantissa: i128, scale: u32) -> Result<Number, String> {
+    match Number::from_parts(mantissa, scale) {
+        Some(number) => Ok(number),
+        None if scale > 0 && mantissa % 10 == 0 => exact(mantissa / 10, scale - 1),
+        None => Err(TOO_LONG.to_owned()),
+    }
+}

@@ -1,0 +1,84 @@
+//! The connectors that need no server, and the formats.
+
+use std::fs;
+
+use flott_tests::cli::Workspace;
+
+use super::{folded, rows, run, shop};
+
+fn written(files: &Workspace, folder: &str) -> String {
+    fs::read_dir(files.path(folder))
+        .unwrap()
+        .map(|part| fs::read_to_string(part.unwrap().path()).unwrap())
+        .collect()
+}
+
+#[test]
+fn each_format_reads_what_it_wrote() {
+    let values =
+        "(1, 'a,\"b\"', 1.50, TIMESTAMP '2025-01-02 03:04:05.6', TRUE), (NULL, NULL, NULL, NULL, NULL)";
+    for (options, first_line) in [
+        ("'json'", r#"{"n":1,"s":"a,\"b\"","d":1.5,"t":"2025-01-02 03:04:05.6","b":true}"#),
+        ("'json', 'json.timestamp-format.standard' = 'ISO-8601'", r#""t":"2025-01-02T03:04:05.6""#),
+        (
+            "'csv', 'csv.field-delimiter' = ';', 'csv.null-literal' = 'n/a'",
+            r#"1;"a,""b""";1.5;"2025-01-02 03:04:05.6";true"#,
+        ),
+        ("'debezium-json'", r#"{"before":null,"after":{"n":1,"#),
+        ("'canal-json'", r#""b":true}],"type":"INSERT"}"#),
+        ("'maxwell-json'", r#""b":true},"type":"insert"}"#),
+    ] {
+        let files = shop();
+        let table = format!(
+            "CREATE TABLE t (n INT, s STRING, d DECIMAL(4, 2), t TIMESTAMP(3), b BOOLEAN)
+             WITH ('connector' = 'filesystem', 'path' = 'file://{}', 'format' = {options});",
+            files.path("out").display()
+        );
+        run(&files, &format!("{table} INSERT INTO t VALUES {values}")).succeeded();
+        assert!(
+            written(&files, "out").lines().next().unwrap().contains(first_line),
+            "{}",
+            written(&files, "out")
+        );
+        let expected =
+            ["[1, a,\"b\", 1.50, 2025-01-02T03:04:05.600, true]", "[null, null, null, null, null]"];
+        assert_eq!(rows(&files, &format!("{table} SELECT * FROM t")), expected, "{options}");
+    }
+}
+
+#[test]
+fn ignored_parse_errors_are_still_logged() {
+    let files = Workspace::with(&[("t.jsonl", "{\"a\":1,\"b\":\"x\"}\nnot JSON\n{\"a\":2,\"b\":3}\n")]);
+    let statements = "CREATE TABLE t (a INT, b INT, `file.name` STRING METADATA)
+        WITH ('connector' = 'filesystem', 'path' = 't.jsonl', 'format' = 'json', 'json.ignore-parse-errors' = 'true');
+        SELECT * FROM t";
+    let ended = run(&files, statements)
+        .succeeded()
+        .said(&["t.jsonl:1: column `b` is taken as NULL", "t.jsonl:2: skipped"]);
+    assert_eq!(folded(&ended.stdout), ["[1, null, t.jsonl]", "[2, 3, t.jsonl]"]);
+}
+
+#[test]
+fn a_keyed_changelog_may_leave_out_its_old_rows() {
+    let changes = r#"{"op":"c","after":{"id":1,"v":"a"}}
+{"op":"t"}
+{"op":"c","after":{"id":2,"v":"b"}}
+{"op":"c","after":{"id":3,"v":"c"}}
+{"op":"u","after":{"id":2,"v":"B"}}
+{"op":"d","before":{"id":3}}
+{"op":"c","after":{"id":4,"v":"d"}}
+{"op":"u","before":{"id":4},"after":{"id":5,"v":"d"}}
+"#;
+    let statements = "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, v STRING)
+        WITH ('connector' = 'filesystem', 'path' = 't.jsonl', 'format' = 'debezium-json'); SELECT * FROM t";
+    assert_eq!(rows(&Workspace::with(&[("t.jsonl", changes)]), statements), ["[2, B]", "[5, d]"]);
+}
+
+#[test]
+fn datagen_keeps_to_its_bounds() {
+    let statements = "CREATE TABLE t (id BIGINT, n INT, d DECIMAL(3, 1), s STRING, ts TIMESTAMP(3), b BOOLEAN, WATERMARK FOR ts AS ts)
+        WITH ('connector' = 'datagen', 'fields.id.kind' = 'sequence', 'fields.id.start' = '11', 'fields.id.end' = '510',
+              'fields.n.min' = '-1', 'fields.n.max' = '1', 'fields.s.length' = '5');
+        SELECT COUNT(*), MIN(id), MAX(id), MIN(n), MAX(n), COUNT(d), MAX(CHAR_LENGTH(s)), COUNT(DISTINCT b) FROM t";
+    assert_eq!(rows(&shop(), statements), ["[500, 11, 510, -1, 1, 500, 5, 2]"]);
+}

@@ -1,0 +1,128 @@
+//! What cannot run as Flink would is refused before the job starts, by place and name.
+
+use super::{run, shop};
+
+const SINK: &str =
+    "CREATE TABLE s (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'json');";
+
+/// `^` marks the place that each message must name.
+#[track_caller]
+fn assert_refused(cases: &[(&str, &str)]) {
+    let (files, mut wrong) = (shop(), Vec::new());
+    for (marked, words) in cases {
+        let marked = marked.replace("$SINK", SINK);
+        let place = format!("job.sql, line 2, column {}: ", marked.find('^').unwrap() + 1);
+        let ended = run(&files, &marked.replace('^', ""));
+        if !(ended.status == Some(2)
+            && ended.stdout.is_empty()
+            && ended.stderr.contains(&place)
+            && ended.stderr.contains(words))
+        {
+            wrong.push(format!("{marked}\n  {}{words}\n  {}", place, ended.stderr));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert!(!files.path("out").exists());
+}
+
+#[test]
+fn unsupported_features_are_named() {
+    assert_refused(&[
+        (
+            "SELECT * FROM orders ^MATCH_RECOGNIZE (PATTERN (A) DEFINE A AS TRUE)",
+            "MATCH_RECOGNIZE is not supported",
+        ),
+        ("SELECT * FROM orders ^/*+ OPTIONS('path' = 'x') */", "OPTIONS hint is not supported"),
+        ("SELECT id FROM orders ORDER BY ^amount", "ORDER BY without LIMIT"),
+        ("SELECT id FROM orders WHERE id IN (^SELECT product FROM orders)", "a subquery outside of FROM"),
+        ("SELECT id FROM orders EXCEPT ^SELECT product FROM orders", "EXCEPT is not supported"),
+        ("SELECT COUNT(*) FROM orders GROUP BY ROLLUP (^id)", "ROLLUP"),
+        ("SELECT COUNT(*) FROM orders GROUP BY ^TUMBLE(ts, INTERVAL '1' DAY)", "group window function"),
+        ("SELECT * FROM orders CROSS JOIN ^UNNEST(ARRAY[1]) AS t (n)", "UNNEST is not supported"),
+        ("SELECT ^RANK() OVER (ORDER BY ts) FROM orders", "RANK with OVER"),
+        ("SELECT ^ROW_NUMBER() OVER (ORDER BY amount) FROM orders", "ROW_NUMBER without an upper bound"),
+        ("SELECT ^SUM(id) OVER (ORDER BY ts ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) FROM orders", "frame"),
+        ("SELECT ^NOW(), COUNT(*) FROM orders", "NOW on an updating table"),
+        ("^CREATE FUNCTION f AS 'com.example.F'", "CREATE FUNCTION is not supported"),
+        ("^USE CATALOG hive", "the statement USE"),
+        ("SELECT * FROM ^hive.shop.orders", "catalog"),
+        ("CREATE TABLE t (b ^BYTES)", "the type BYTES"),
+        ("CREATE TABLE t (a INT) ^PARTITIONED BY (a)", "PARTITIONED BY"),
+        ("SET ^'table.exec.state.ttl' = '1h'", "'table.exec.state.ttl' is not supported"),
+        ("SET ^'execution.runtime-mode' = 'batch'", "other than 'streaming'"),
+        ("SET ^'table.local-time-zone' = 'Asia/Shanghai'", "other than 'UTC'"),
+        ("CREATE TABLE t (a INT) WITH (^'connector' = 'jdbc'); SELECT * FROM t", "'jdbc' is not supported"),
+        (
+            "CREATE TABLE t (a INT) WITH ('connector' = 'filesystem', 'path' = 'x', ^'format' = 'avro'); SELECT * FROM t",
+            "'avro' is not",
+        ),
+        ("$SINK INSERT INTO s SELECT id FROM orders; SELECT * FROM ^s", "in the script that writes it"),
+    ]);
+}
+
+#[test]
+fn mistakes_are_explained() {
+    assert_refused(&[
+        ("SELECT ^amuont FROM orders", "no column `amuont`; did you mean `amount`?"),
+        ("SELECT * FROM ^Orders", "did you mean `orders`?"),
+        ("SELECT ^id FROM orders a JOIN orders b ON a.id = b.id", "ambiguous"),
+        ("SELECT ^id, COUNT(*) FROM orders GROUP BY product", "`id` is neither in GROUP BY"),
+        ("SELECT id FROM orders WHERE ^SUM(id) > 1", "HAVING"),
+        ("SELECT * FROM (SELECT id, ^FROM orders)", "expected a value, found FROM"),
+        ("SELECT ^ts + 1 FROM orders", "not a number"),
+        ("SELECT id FROM orders WHERE ts > ^'soon'", "cannot cast 'soon'"),
+        ("$SINK INSERT INTO ^s SELECT COUNT(*) FROM orders", "`s` is append-only"),
+        (
+            "$SINK INSERT INTO ^s SELECT a.id FROM orders a LEFT JOIN orders b ON a.id = b.product",
+            "`s` is append-only",
+        ),
+        ("$SINK INSERT INTO ^s SELECT amount FROM orders", "is BIGINT, and the query gives it DECIMAL(6, 2)"),
+        ("$SINK INSERT INTO ^s SELECT id, id FROM orders", "has 2 columns"),
+        (
+            "SELECT * FROM TUMBLE(TABLE orders, DESCRIPTOR(^amount), INTERVAL '1' DAY)",
+            "needs a time attribute",
+        ),
+        ("SELECT * FROM orders a JOIN ^orders FOR SYSTEM_TIME AS OF a.proc b ON a.id = b.id", "needs a key"),
+        (
+            "CREATE TABLE t (a INT) WITH ('connector' = 'datagen', ^'row-per-second' = '1'); SELECT * FROM t",
+            "`rows-per-second`?",
+        ),
+        ("CREATE TABLE t (a INT) WITH ('password' = ^hunter2)", "expected text in 'single quotes'\n"),
+    ]);
+}
+
+#[test]
+fn a_huge_script_is_refused_or_run_and_never_crashes() {
+    let files = shop();
+    let doubling: String = (0..40)
+        .map(|n| format!("CREATE VIEW v{} AS SELECT * FROM v{n} UNION ALL SELECT * FROM v{n};", n + 1))
+        .collect();
+    for (statements, words) in [
+        (format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)), "nested more than"),
+        (format!("SELECT 1{}", "+1".repeat(50_000)), "nested more than"),
+        (format!("CREATE VIEW v0 AS SELECT 1; {doubling}"), "more than 500 operations"),
+        (" ".repeat(2 << 20), "limit of 1 MiB"),
+    ] {
+        run(&files, &statements).failed(2, &[words]);
+    }
+    assert_eq!(
+        super::rows(&files, &format!("SELECT id FROM orders WHERE id = 2{}", " OR id = 0".repeat(5000))),
+        ["[2]"]
+    );
+}
+
+#[test]
+fn a_fault_in_the_data_fails_the_job_and_names_its_place() {
+    let files = shop();
+    run(&files, "SELECT id,\n 1 / (id - 2) FROM orders")
+        .failed(1, &["SQL line 3, column 2: division by zero"]);
+    run(&files, "SELECT CAST(CAST(ts AS STRING) AS INT) FROM orders")
+        .failed(1, &["cannot cast '2025-01-01 00:00:01.000' to INT"]);
+    let strict = "CREATE TABLE s (n INT NOT NULL) WITH ('connector' = 'print'); INSERT INTO s SELECT NULLIF(id, 2) FROM orders";
+    run(&files, strict).failed(1, &["column `n`: it is NOT NULL"]);
+    files.write("orders.jsonl", "{\"id\":1,\"ts\":0}\n{\"id\":\"two\"}\n");
+    run(&files, "SELECT id FROM orders")
+        .failed(1, &["orders.jsonl:2: column `id`: 'two' is not a valid INT"]);
+    files.write("orders.jsonl", "{\"id\":1}\n");
+    run(&files, "SELECT id FROM orders").failed(1, &["orders.jsonl:1: the column of the WATERMARK is NULL"]);
+}
