@@ -53,3 +53,7 @@ impl Limit {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/writing-a-job.md")]
 struct WritingAJob;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

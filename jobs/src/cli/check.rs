@@ -1,13 +1,14 @@
 //! `flott check`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use flott_operators::connectors::{Collect, FromIter};
-use flott_operators::execute;
+use flott_operators::{Edit, execute};
 use flott_operators::formats::{Origin, Row};
-use flott_runtime::{Error, Execution, Options, Result};
+use flott_runtime::{Error, Execution, IntoInput, Options, Result, time};
 
 use super::events::TimeArgs;
 use super::rules::RuleArgs;
@@ -34,17 +35,21 @@ impl CheckArgs {
         let event = self.event.as_ref().map(|json| Row::from_json(json, Origin::new("--event", 1)));
         let event = event.transpose().map_err(|error| Error::settings(format!("--event: {error}")))?;
         let input = self.rules.input(&self.times, true)?;
-        let mut rules = load(input.clone(), self.rules.rules_time.is_some())?;
+        let (mut rules, mut inactive) = load(input.clone(), self.rules.rules_time.is_some())?;
         rules.sort_by(|a, b| a.id().cmp(b.id()));
         let faults = input.faults.list();
         faults.iter().for_each(|fault| say(format_args!("{}: {}", fault.source, fault.reason)));
 
         let mut summary = format!("{} valid and in force", counted(rules.len()));
         if let Some(event) = &event {
-            let matching = rules
-                .iter()
-                .try_fold(0, |count, rule| explain(rule, event).map(|it| count + u64::from(it)))?;
-            let _ = write!(summary, "; the event matches {matching}");
+            let verdicts = rules.iter().map(|rule| explain(rule, event)).collect::<Result<Vec<_>>>()?;
+            inactive.retain(|id| rules.binary_search_by_key(&id.as_str(), |rule| rule.id()).is_err());
+            inactive.iter().try_for_each(|id| print(format!("{id}: paused, removed or not yet in force\n")))?;
+            let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
+            let _ = write!(summary, "; the event matches {}", count(Verdict::Match));
+            if let passed @ 1.. = count(Verdict::Passes) {
+                let _ = write!(summary, ", and passes the predicate of {passed}");
+            }
         }
         print(summary + "\n")?;
         match faults.len() {
@@ -54,29 +59,32 @@ impl CheckArgs {
     }
 }
 
-/// The latest version of each rule, read just as a job reads them. With `is_history`, a version that is invalid
-/// counts as a fault even if a later one replaces it.
-fn load(input: TableInput<RuleColumns>, is_history: bool) -> Result<Vec<Arc<Rule>>> {
-    let rules = Collect::new();
-    let sink = rules.clone();
+/// The rules in force now, read just as a job reads them, and the ids of all that had a valid row. With
+/// `is_history` the rows' dates count, and an invalid version is a fault even if a later one replaces it.
+fn load(input: TableInput<RuleColumns>, is_history: bool) -> Result<(Vec<Arc<Rule>>, BTreeSet<String>)> {
+    let (rules, ids) = (Collect::new(), Collect::new());
+    let sinks = (rules.clone(), ids.clone());
     let reading = Reading { aligned: is_history, follow: false, is_strict: false, clock_lag: Duration::ZERO };
     execute(Execution::embedded(&Options::default().with_workers(1))?, move |env| {
-        let table: RuleTable<'_> = match input.edits(env, reading) {
-            Ok(edits) => edits.into_table(),
+        let edits = match input.edits(env, reading) {
+            Ok(edits) => edits,
             Err(error) => return env.graph().refuse(error),
         };
-        let once_loaded = env.source(FromIter::new([()])).connect(table);
-        let rules = once_loaded.process(|(), table, out| {
+        let id_of = |edit| if let Edit::Put { key, .. } = edit { Some(key) } else { None };
+        edits.clone().detached().flat_map(id_of).sink(sinks.1.clone());
+        let table: RuleTable<'_> = edits.into_table();
+        let now = env.source(FromIter::new([time::now()]).event_time(|now| *now, Duration::ZERO)).connect(table);
+        let rules = if is_history { now.aligned() } else { now }.process(|_, table, out| {
             table.iter().for_each(|(_, rule)| out.collect(rule.clone()));
             Ok(())
         });
-        rules.sink(sink.clone());
+        rules.sink(sinks.0.clone());
     })?;
-    Ok(rules.take())
+    Ok((rules.take(), ids.take().into_iter().collect()))
 }
 
-/// Prints how the rule's predicate comes out for `event`, and says whether it holds.
-fn explain(rule: &Rule, event: &Row) -> Result<bool> {
+/// Prints how the rule's predicate comes out for `event`.
+fn explain(rule: &Rule, event: &Row) -> Result<Verdict> {
     let trial = Trial::new(rule, event).map_err(Error::function)?;
     let verdict = match trial.verdict {
         Verdict::NoMatch => "no match",
@@ -86,7 +94,7 @@ fn explain(rule: &Rule, event: &Row) -> Result<bool> {
     let (mut text, explanation) = (format!("{}: {verdict}\n", rule.id()), trial.explanation.to_string());
     let lines = explanation.lines().chain(trial.missing.iter().map(String::as_str));
     lines.for_each(|line| _ = writeln!(text, "    {line}"));
-    print(text).map(|()| trial.explanation.outcome == Some(true))
+    print(text).map(|()| trial.verdict)
 }
 
 fn counted(rules: usize) -> String {

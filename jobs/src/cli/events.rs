@@ -11,7 +11,7 @@ use flott_runtime::{Data, Error, EventTime, IntoInput, Reject, Result, Source, p
 
 use super::endpoint::Endpoint;
 use super::format::{self, InputFormat};
-use crate::fields::{Selector, TimeReader, nearest_hint};
+use crate::fields::{Selector, TimeReader, has_field, nearest_field};
 
 pub(super) const TIME_HEADING: &str = "Event time";
 
@@ -131,11 +131,11 @@ impl EventReader<'_> {
         let time = move |record: &T| {
             let Some(event) = record.event() else { return Ok(NO_TIME) };
             match selector.read(event) {
-                Field::Null if !event.contains(selector.name()) => {
-                    let (name, hint) = (selector.name(), nearest_hint(selector.name(), event.names()));
+                Field::Null if !has_field(event, selector.name()) => {
+                    let (name, hint) = (selector.name(), nearest_field(selector.name(), event));
                     Err(format!("there is no field `{name}` for --time{hint}"))
                 }
-                field => times.read(&field).map_err(|error| format!("`{}`: {error}", selector.name())),
+                field => times.read_doubting(&field, event, "--time-format").map_err(|error| format!("`{}`: {error}", selector.name())),
             }
         };
         let describe = |record: &T| {

@@ -86,7 +86,8 @@ impl JobArgs {
                     "warning: without --align, `{column}` is not used and the last row wins"
                 ));
             }
-            return self.outputs.check(&[&self.events.events, table]);
+            let checkpoints = self.runtime.checkpoint_dir.as_deref().and_then(|folder| folder.parse().ok());
+            return self.outputs.check(&[&self.events.events, table], checkpoints.as_ref());
         };
         Err(Error::settings(refusal))
     }

@@ -31,6 +31,9 @@ impl<K: TableKey, V, I, J: Joiner<K, V, I>> TableFunction<Row, K, V, I> for Book
         self.events.add(events.len() as u64);
         events.iter().for_each(|event| self.watcher.see(&event.value));
         if !table.is_loaded() {
+            if self.early_events.get() == 0 && !self.keeps_unmatched {
+                tracing::warn!("events are coming before the table is loaded; --unmatched would keep them");
+            }
             self.early_events.add(events.len() as u64);
         }
         if table.is_loaded() || !self.keeps_unmatched {

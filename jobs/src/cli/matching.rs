@@ -8,7 +8,7 @@ use super::outputs::{UNMATCHED, Unmatched};
 use super::rules::RuleArgs;
 use super::table::TableInput;
 use crate::inspect;
-use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, RuleColumns, RuleTable};
+use crate::matching::{Match, MatchLines, Matcher, MatcherSettings, MissingColumn, RuleColumns, RuleTable};
 use crate::tables::INVALID;
 use crate::velocity::{self, SIGHTINGS};
 
@@ -47,7 +47,12 @@ fn build(job: &JobArgs, rules: &TableInput<RuleColumns>, env: &Environment<'_>) 
 
     let settings = MatcherSettings {
         aligned,
-        is_strict: rules.source.path().is_some() && !job.events.follow,
+        missing_column: match rules.source.path() {
+            Some(_) if !job.events.follow => MissingColumn::Stops,
+            // A job that resumes may begin with a rule that was a live change.
+            Some(_) if job.runtime.checkpoint_dir.is_none() => MissingColumn::StopsAtFirst,
+            _ => MissingColumn::Warns,
+        },
         keeps_unmatched: job.outputs.unmatched.is_some(),
     };
     let matches = job.join(events.rows, table.clone(), &mut rejects, |context| {

@@ -54,10 +54,10 @@ pub(crate) const UNMATCHED: OutputTag<Unmatched> = OutputTag::new("unmatched");
 pub(super) type MessageKey<T> = Box<dyn Fn(&T) -> Option<String>>;
 
 impl OutputArgs {
-    /// Refuses sinks that would overwrite one of the `inputs`, or each other.
-    pub(super) fn check(&self, inputs: &[&Endpoint]) -> Result {
+    /// Refuses sinks, and a folder for `checkpoints`, that would be written over one of the `inputs` or each other.
+    pub(super) fn check(&self, inputs: &[&Endpoint], checkpoints: Option<&Endpoint>) -> Result {
         let mut written = Vec::new();
-        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects) {
+        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).chain(checkpoints) {
             let Some(place) = sink.location() else { continue };
             let holds_it =
                 |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));
@@ -100,7 +100,9 @@ impl OutputArgs {
         };
         let rejected = self.rejected.clone();
         let counted = rejects.map(move |reject| {
-            rejected.fetch_add(1, Ordering::Relaxed);
+            if rejected.fetch_add(1, Ordering::Relaxed) == 0 {
+                tracing::warn!("the first of the rejects is {}: {}", reject.source, reject.reason);
+            }
             reject
         });
         self.write("rejects", sink, counted, JsonLines, None)

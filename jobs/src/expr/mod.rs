@@ -98,17 +98,12 @@ impl Expression {
         &self.fields
     }
 
-    /// The fields that this needs and that an input lacks, given a test for the names it has.
+    /// The fields and paths that this needs and that an input lacks, given a test for those that it has.
     pub(crate) fn missing_fields(&self, has: impl Fn(&str) -> bool) -> Vec<&str> {
         let mut missing = Vec::new();
         self.root.visit_references(&mut |reference| {
-            let (slot, alternative) = match reference {
-                Expr::Apply(Op::Path(_), names) => (names[1].first_field(), names[0].first_field()),
-                field => (field.first_field(), None),
-            };
-            if ![slot, alternative].into_iter().flatten().any(|slot| has(&self.fields[slot])) {
-                missing.extend(slot);
-            }
+            let whole = if let Expr::Apply(Op::Path(_), names) = reference { &names[0] } else { reference };
+            missing.extend(whole.first_field().filter(|&slot| !has(&self.fields[slot])));
         });
         missing.sort_unstable();
         missing.dedup();

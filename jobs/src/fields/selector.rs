@@ -42,6 +42,29 @@ impl Selector {
     }
 }
 
+/// Whether an event has the field or the path `name`, even if that is null.
+pub(crate) fn has_field(event: &Row, name: &str) -> bool {
+    let mut steps = name.split('.');
+    event.contains(name)
+        || steps.next().filter(|outer| event.contains(outer)).is_some_and(|outer| match event.get(outer) {
+            Field::Json(json) => steps.try_fold(json, json::member).is_some(),
+            // Rules can look into text that holds JSON.
+            other => other != Field::Null,
+        })
+}
+
+/// The names of an event's fields, and the paths one step into them.
+pub(crate) fn paths(event: &Row) -> Vec<String> {
+    let mut paths = Vec::new();
+    for (name, field) in event.fields() {
+        paths.push(name.to_owned());
+        if let Field::Json(json) = field {
+            json::for_each(json, |key, _| paths.extend(key.map(|key| format!("{name}.{key}"))));
+        }
+    }
+    paths
+}
+
 /// A table row's column, if it has one. As in SQL, its letter case does not matter.
 pub(crate) fn column<'r>(row: &'r Row, name: &str) -> Option<Field<'r>> {
     if row.contains(name) {

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use flott_operators::formats::Row;
 
+use super::selector::{has_field, paths};
+
 /// Each absent field costs every event a lookup, so only this many are looked for at a time.
 const MAX_WATCHED: usize = 32;
 /// The hint's nearest name is one of those in this many events of each worker.
@@ -60,9 +62,9 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    /// Notes that an event has `field`.
-    pub(crate) fn found(&mut self, field: &str) {
-        self.watch.lock().fields.insert(field.to_owned(), None);
+    /// Notes that `field` has been seen or warned of, and says whether that is news.
+    pub(crate) fn settle(&mut self, field: &str) -> bool {
+        !matches!(self.watch.lock().fields.insert(field.to_owned(), None), Some(None))
     }
 
     /// Looks for `field`, which `named_by` names, from the next event that is [seen](Self::see) on.
@@ -82,9 +84,7 @@ impl Watcher {
 
     fn search(&mut self, event: &Row) {
         self.events += 1;
-        let has = |field: &str| {
-            event.contains(field) || field.split_once('.').is_some_and(|(outer, _)| event.contains(outer))
-        };
+        let has = |field: &str| has_field(event, field);
         let is_sampled = self.events <= SAMPLED_EVENTS;
         if is_sampled
             || self.events.is_multiple_of(EVENTS_PER_CHECK)
@@ -92,7 +92,7 @@ impl Watcher {
         {
             let mut seen = self.watch.lock();
             if is_sampled {
-                seen.names.extend(event.names().map(str::to_owned));
+                seen.names.extend(paths(event));
             }
             self.absent.retain(|(field, named_by)| {
                 let first = || Some(Absence { named_by: named_by.clone(), since: Instant::now() });
@@ -102,6 +102,11 @@ impl Watcher {
             });
         }
     }
+}
+
+/// The end of a message about a field that `event` lacks.
+pub(crate) fn nearest_field(missing: &str, event: &Row) -> String {
+    nearest_hint(missing, paths(event).iter().map(String::as_str))
 }
 
 /// The end of a message about a missing name: the nearest of `names`, if there are any.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{LiveRules, Selection};
 use crate::expr::{CompileError, Explanation};
-use crate::fields::nearest_hint;
+use crate::fields::nearest_field;
 use crate::matching::Rule;
 
 /// How one rule comes out for one event, and why.
@@ -44,14 +44,14 @@ impl Verdict {
 
 impl<'a> Trial<'a> {
     pub(crate) fn new(rule: &'a Rule, event: &Row) -> Result<Self, CompileError> {
-        let missing = rule.predicate.missing_fields(|name| event.contains(name)).into_iter();
+        let missing = rule.missing_fields(event).into_iter();
         Ok(Self {
             id: rule.id(),
             version: format!("{:08x}", rule.version),
             verdict: Verdict::of(rule, event),
             explanation: Explanation::new(&rule.text.predicate, |name| event.get(name))?,
             missing: missing
-                .map(|name| format!("the event has no field `{name}`{}", nearest_hint(name, event.names())))
+                .map(|name| format!("the event has no field `{name}`{}", nearest_field(name, event)))
                 .collect(),
         })
     }

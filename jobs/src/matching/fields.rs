@@ -4,53 +4,46 @@ use flott_operators::formats::{Projected, Projection, Row};
 use flott_runtime::{Error, Record, Result};
 use foldhash::HashSet;
 
-use super::RuleBook;
-use crate::fields::{Watcher, nearest_hint};
-use crate::velocity::Velocity;
+use super::{Rule, RuleBook};
+use crate::fields::{Watcher, has_field, nearest_field};
+
+/// When a rule that names a column which a CSV header lacks stops the job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MissingColumn {
+    Stops,
+    /// Only for the rules that the job began with. A live change never stops it.
+    StopsAtFirst,
+    Warns,
+}
 
 pub(super) struct RuleFields {
     projection: Projection,
-    /// The index's generation that the projection is for.
-    generation: Option<u64>,
+    /// The index's generation that the projection is for, and the digest of the velocity rules that were checked.
+    followed: Option<(u64, u64)>,
     /// The slots to check in the next event. They stay for CSV, where the next file may have another header.
     unchecked: Vec<usize>,
     /// The fields that need no further check.
     settled: HashSet<String>,
-    /// The series of velocity rules whose other fields have been checked.
-    settled_series: HashSet<u64>,
-    /// Whether a column that a CSV header lacks stops the job. A live rule never does.
-    is_strict: bool,
+    missing_column: MissingColumn,
     watcher: Watcher,
 }
 
 impl RuleFields {
-    pub(super) fn new(is_strict: bool, watcher: Watcher) -> Self {
-        let (projection, settled, settled_series) = Default::default();
-        Self {
-            projection,
-            generation: None,
-            unchecked: Vec::new(),
-            settled,
-            settled_series,
-            is_strict,
-            watcher,
-        }
+    pub(super) fn new(missing_column: MissingColumn, watcher: Watcher) -> Self {
+        let (projection, settled) = Default::default();
+        Self { projection, followed: None, unchecked: Vec::new(), settled, missing_column, watcher }
     }
 
     /// The fields of one or more of the first `events`, by the slots of the book's index.
-    pub(super) fn read_run<'r>(
-        &mut self,
-        book: &RuleBook,
-        events: &'r [Record<Row>],
-    ) -> Result<Vec<Projected<'_, 'r>>> {
-        if self.generation != Some(book.index.generation()) {
-            self.follow(book);
-        }
+    pub(super) fn read_run<'r>(&mut self, book: &RuleBook, events: &'r [Record<Row>]) -> Result<Vec<Projected<'_, 'r>>> {
         let events = events.iter().map(|event| &event.value);
         // A run is of one file, and so has one header.
-        if let Some(first) = events.clone().next().filter(|_| !self.unchecked.is_empty()) {
+        if let Some(first) = events.clone().next() {
+            if self.followed != Some((book.index.generation(), book.velocity_digest())) {
+                self.follow(book, first)?;
+            }
             let fields = self.projection.read(first);
-            if !first.is_csv() || !self.unchecked.iter().all(|&slot| fields.contains(slot)) {
+            if self.unchecked.iter().any(|&slot| !first.is_csv() || !fields.contains(slot)) {
                 self.check(book, first)?;
             }
         }
@@ -64,61 +57,57 @@ impl RuleFields {
         self.projection.read(event)
     }
 
-    /// Checks the fields that a velocity rule reads beyond its predicate, in the first event that passes that.
-    #[inline]
-    pub(super) fn check_velocity(&mut self, rule: &str, velocity: &Velocity, event: &Row) -> Result {
-        if self.settled_series.contains(&velocity.series) {
-            return Ok(());
-        }
-        self.settled_series.insert(velocity.series);
-        let missing = velocity.missing_fields(|name| event.contains(name));
-        missing.into_iter().try_for_each(|name| self.report(rule, name, event))
-    }
-
     #[cold]
-    fn follow(&mut self, book: &RuleBook) {
+    fn follow(&mut self, book: &RuleBook, event: &Row) -> Result {
+        let earlier = self.followed.replace((book.index.generation(), book.velocity_digest()));
+        if earlier.is_some() && self.missing_column == MissingColumn::StopsAtFirst {
+            self.missing_column = MissingColumn::Warns;
+        }
         let names = book.index.fields();
         self.projection = Projection::new(names);
-        self.generation = Some(book.index.generation());
         self.unchecked = (0..names.len()).filter(|&slot| !self.settled.contains(&names[slot])).collect();
+        // The index knows only the fields of predicates.
+        book.velocity_rules().try_for_each(|rule| self.report_missing(rule, event))
     }
 
     #[cold]
     fn check(&mut self, book: &RuleBook, event: &Row) -> Result {
-        let mut absent = HashSet::default();
-        self.unchecked.retain(|&slot| {
-            let name = &book.index.fields()[slot];
-            match event.contains(name) {
-                true if event.is_csv() => return true,
-                true => self.watcher.found(name),
-                false => _ = absent.insert(name.as_str()),
-            }
-            self.settled.insert(name.clone());
-            false
-        });
+        let names = self.unchecked.iter().map(|&slot| book.index.fields()[slot].as_str());
+        let mut absent: HashSet<_> = names.filter(|name| !has_field(event, name)).collect();
         for rule in book.rules() {
             if absent.is_empty() {
                 break;
-            } else if !rule.predicate.fields().iter().any(|name| absent.contains(name.as_str())) {
-                continue;
-            }
-            for name in rule.predicate.missing_fields(|name| event.contains(name)) {
-                if absent.remove(name) {
-                    self.report(rule.id(), name, event)?;
-                }
+            } else if rule.predicate.fields().iter().filter(|name| absent.remove(name.as_str())).count() > 0 {
+                self.report_missing(rule, event)?;
             }
         }
+        self.unchecked.retain(|&slot| {
+            let name = &book.index.fields()[slot];
+            let stays = event.is_csv() && event.contains(name);
+            if !stays && self.settled.insert(name.clone()) && has_field(event, name) {
+                self.watcher.settle(name);
+            }
+            stays
+        });
         Ok(())
     }
 
-    fn report(&mut self, rule: &str, name: &str, event: &Row) -> Result {
-        if event.is_csv() && self.is_strict {
-            let hint = nearest_hint(name, event.names());
-            let cause = format!("rule `{rule}` names the column `{name}`, which the header lacks{hint}");
-            return Err(Error::input(event.origin().source(), cause));
+    fn report_missing(&mut self, rule: &Rule, event: &Row) -> Result {
+        for name in rule.missing_fields(event).into_iter().filter(|name| self.settled.insert((*name).to_owned())) {
+            let named_by = format!("rule `{}`", rule.id());
+            if !event.is_csv() {
+                self.watcher.look_for(name, &named_by);
+                continue;
+            }
+            let hint = nearest_field(name, event);
+            let cause = format!("{named_by} names the column `{name}`, which the header lacks{hint}");
+            let error = Error::input(event.origin().source(), cause);
+            if self.missing_column != MissingColumn::Warns {
+                return Err(error);
+            } else if self.watcher.settle(name) {
+                tracing::warn!("{error}");
+            }
         }
-        self.watcher.look_for(name, &format!("rule `{rule}`"));
-        self.watcher.see(event);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use flott_operators::Collector;
 use flott_operators::formats::Row;
 use flott_runtime::{Context, Counter, Record, Result};
 
-use super::fields::RuleFields;
+use super::fields::{MissingColumn, RuleFields};
 use super::{FailureLog, Match, Rule, RuleBook, Rules};
 use crate::fields::Watcher;
 use crate::index::{RuleFailure, Scratch};
@@ -18,8 +18,7 @@ use crate::velocity::Sighter;
 pub(crate) struct MatcherSettings {
     /// Whether the table holds versions that are not in force for every event.
     pub(crate) aligned: bool,
-    /// Whether a rule may stop the job by naming a column that a CSV file lacks.
-    pub(crate) is_strict: bool,
+    pub(crate) missing_column: MissingColumn,
     pub(crate) keeps_unmatched: bool,
 }
 
@@ -38,7 +37,7 @@ impl Matcher {
     pub(crate) fn new(context: &Context, settings: MatcherSettings, watcher: Watcher) -> Self {
         Self {
             settings,
-            fields: RuleFields::new(settings.is_strict, watcher),
+            fields: RuleFields::new(settings.missing_column, watcher),
             scratch: Scratch::default(),
             found: Vec::new(),
             sighter: Sighter::default(),
@@ -70,10 +69,7 @@ impl Matcher {
         for rule in self.found.iter().filter_map(|&number| book.rule(number)) {
             match &rule.velocity {
                 None => matched.push(rule),
-                Some(velocity) => {
-                    self.fields.check_velocity(rule.id(), velocity, event)?;
-                    self.sighter.pass(velocity);
-                }
+                Some(velocity) => self.sighter.pass(velocity),
             }
         }
         // The index's numbers depend on the table's past, and the order of the output should not.

@@ -18,6 +18,7 @@ use flott_operators::{BroadcastTable, TableView};
 pub(crate) use self::book::RuleBook;
 pub(crate) use self::columns::{Role, RuleColumns};
 pub(crate) use self::failures::FailureLog;
+pub(crate) use self::fields::MissingColumn;
 pub(crate) use self::matcher::{Matcher, MatcherSettings};
 pub(crate) use self::output::{Match, MatchLines};
 pub(crate) use self::rule::{Rule, RuleText, VelocityText, hash_texts};

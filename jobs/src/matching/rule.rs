@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use flott_operators::formats::Row;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::expr::Predicate;
+use crate::fields::has_field;
 use crate::tables::Flaw;
 use crate::velocity::Velocity;
 
@@ -56,6 +58,16 @@ impl Rule {
     pub(crate) fn set_incarnation(&mut self, incarnation: u64) {
         self.text.velocity.iter_mut().for_each(|velocity| velocity.incarnation = incarnation);
         self.velocity.iter_mut().for_each(|velocity| Arc::make_mut(velocity).identify(&self.text));
+    }
+
+    /// The fields and paths that the rule reads and `event` lacks.
+    pub(crate) fn missing_fields(&self, event: &Row) -> Vec<&str> {
+        let has = |name: &str| has_field(event, name);
+        let mut missing = self.predicate.missing_fields(has);
+        missing.extend(self.velocity.iter().flat_map(|velocity| velocity.missing_fields(has)));
+        missing.sort_unstable();
+        missing.dedup();
+        missing
     }
 
     pub(crate) fn id(&self) -> &str {

@@ -64,7 +64,7 @@ pub(crate) enum Flaw {
     NullKey(String),
     #[error("`{column}`: {cause}")]
     Flag { column: String, cause: NotAFlag },
-    #[error("`{column}`: {cause}")]
+    #[error("`{column}`: {}", .cause.to_string().replace("--time-format", "--table-time-format"))]
     Time { column: String, cause: TimeError },
     #[error("{column}, {cause}")]
     Expression { column: &'static str, cause: CompileError },

@@ -71,9 +71,8 @@ impl Velocity {
 
     /// The fields that this needs and that an input lacks, given a test for the names it has.
     pub(crate) fn missing_fields(&self, has: impl Fn(&str) -> bool) -> Vec<&str> {
-        let lacks = |name: &&str| !has(name) && !name.split_once('.').is_some_and(|(outer, _)| has(outer));
         let in_condition = self.alert_when.iter().flat_map(|condition| condition.missing_fields(&has));
-        self.group_by.iter().map(String::as_str).filter(lacks).chain(in_condition).collect()
+        self.group_by.iter().map(String::as_str).filter(|name| !has(name)).chain(in_condition).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The log of a program that has not set up its own.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::set_global_default;
@@ -24,7 +24,11 @@ pub(crate) fn init_logging(format: LogFormat) {
         LogFormat::Json => set_global_default(log.json().flatten_event(true).finish()),
         // Someone who watches a terminal knows what time it is.
         LogFormat::Text if io::stderr().is_terminal() => {
-            set_global_default(log.compact().without_time().finish())
+            let over_any_progress_bar = || {
+                let _ = io::stderr().write_all(b"\r\x1b[K");
+                io::stderr()
+            };
+            set_global_default(log.with_writer(over_any_progress_bar).compact().without_time().finish())
         }
         LogFormat::Text => set_global_default(log.compact().finish()),
     };

@@ -19,7 +19,10 @@ fn an_unreadable_event_stops_the_job_or_is_kept_with_its_cause() {
     let work = Workspace::with(&[("e.jsonl", events), RULES]);
     let command = "match --events e.jsonl --rules rules.csv --time ts";
     work.run(command).failed(1, &["e.jsonl:2"]);
-    let found = work.run(&format!("{command} --rejects rejects.jsonl")).said(&["4 rejects"]).records();
+    let found = work
+        .run(&format!("{command} --rejects rejects.jsonl"))
+        .said(&["4 rejects", "the first of the rejects is e.jsonl:2"])
+        .records();
     assert_eq!(pairs(&found), ["large:1", "large:6"]);
     let causes = ["expected", "--time-format", "--max-ahead", "the nearest is `tz`"];
     let rejects = work.records("rejects.jsonl");
@@ -67,6 +70,31 @@ fn a_field_that_the_input_never_has_is_reported_with_the_nearest() {
 }
 
 #[test]
+fn paths_and_a_velocity_rules_fields_are_checked_too() {
+    let rules = "id,predicate,group_by,cooldown\nnested,user.cty = 1 AND user.id = 3,,\nquiet,FALSE,usr,1h\n";
+    let events = r#"{"ts":1,"user":{"city":1,"id":3}}"#;
+    let work = Workspace::with(&[("e.jsonl", events), ("e.csv", "ts,user\n1,2\n"), ("rules.csv", rules)]);
+    let command = "match --events e.jsonl --rules rules.csv --time ts";
+    let said = ["`user.cty`", "the nearest is `user.city`", "`usr`", "--key names the field `user.idd`"];
+    let ended = work.run(&format!("{command} --key user.idd")).succeeded().said(&said);
+    assert!(!ended.stderr.contains("the field `user.id`"), "{}", ended.stderr);
+
+    let command = command.replace("e.jsonl", "e.csv");
+    work.run(&format!("{command} --follow")).failed(1, &["rule `quiet`", "`usr`", "`user`"]);
+    let mut resumable = work.start(&format!("{command} --follow --checkpoint-dir state"));
+    resumable.wait_for_log("the column `usr`");
+    resumable.stop().succeeded();
+}
+
+#[test]
+fn a_time_that_looks_like_seconds_is_warned_of() {
+    let work = Workspace::with(&[("e.jsonl", r#"{"ts":1767225600,"amount":1}"#), RULES]);
+    let command = "match --events e.jsonl --rules rules.csv --time ts";
+    work.run(command).succeeded().said(&["e.jsonl:1", "--time-format epoch-seconds"]);
+    assert!(!work.run(&format!("{command} --time-format epoch-seconds")).stderr.contains("1970"));
+}
+
+#[test]
 fn text_that_is_no_number_is_counted_and_warned_of_once() {
     let events = lines(0..2_000, |n| json!({"n": n, "amount": if n == 7 { "11" } else { "1,5" }}));
     let work = Workspace::with(&[("e.jsonl", &events), RULES]);
@@ -87,6 +115,8 @@ fn a_wrong_call_is_refused_and_harms_nothing() {
         ("--events e.jsonl --rules rules.csv --time n --time-zone Mars/Olympus", "Mars/Olympus"),
         ("--events e.jsonl --rules rules.csv --output ./e.jsonl", "e.jsonl"),
         ("--events in --rules rules.csv --output in/out.jsonl", "in/out.jsonl"),
+        ("--events in --rules rules.csv --checkpoint-dir in/state", "in/state"),
+        ("--events e.jsonl --rules app:hunter2@db/shop/rules", "db/shop/rules"),
         ("--events e.jsonl --rules rules.csv --output o --rejects o", "named twice"),
         ("--events e.jsonl --rules rules.csv --output o.jsonl --checkpoint-dir state", "/"),
         ("--events e.jsonl --rules rules.csv --events-format xml", "debezium-json"),

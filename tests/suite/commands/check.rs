@@ -35,3 +35,21 @@ large: match
     assert_eq!(ended.succeeded().stdout, expected);
     work.run("check --rules rules.csv --event {").failed(2, &["--event"]);
 }
+
+#[test]
+fn a_history_is_explained_as_it_stands_today() {
+    let rules = "id,predicate,from,group_by,cooldown
+a,n = 2,2020-12-01,,\na,n = 1,2020-01-01,,\na,n = 3,2999-01-01,,\nlater,TRUE,2999-01-01,,\nquiet,n > 0,,usr,1h\n";
+    let work = Workspace::with(&[("rules.csv", rules)]);
+    let expected = "\
+a: match
+    TRUE   n = 2  (n = 2)
+quiet: passes the predicate; whether it matches depends on earlier events
+    TRUE   n > 0  (n = 2)
+    the event has no field `usr`; the nearest is `user`
+later: paused, removed or not yet in force
+2 rules are valid and in force; the event matches 1, and passes the predicate of 1
+";
+    let ended = work.run(r#"check --rules rules.csv --rules-time from --event {"n":2,"user":1}"#);
+    assert_eq!(ended.succeeded().stdout, expected);
+}

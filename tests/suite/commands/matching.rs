@@ -1,11 +1,11 @@
 //! `flott match` on good input.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read};
-use std::process::Stdio;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use flott_tests::cli::{Workspace, records};
+use flott_tests::cli::{Workspace, binary, records};
 use serde_json::json;
 
 use super::{lines, pairs};
@@ -166,6 +166,24 @@ fn the_rate_is_never_exceeded() {
     let start = Instant::now();
     assert_eq!(work.run("match --events e.jsonl --rules any.csv --rate 200 -p 3").records().len(), 201);
     assert!(start.elapsed().as_secs() >= 1);
+}
+
+#[test]
+fn a_terminal_gets_a_progress_bar_and_other_logs_do_not() {
+    let work = Workspace::with(&[("e.jsonl", &lines(0..100, |n| json!({"n": n}))), ANY]);
+    let words = "match --events e.jsonl --rules any.csv --output out.jsonl --rate 100";
+    assert_eq!(work.run(words).succeeded().stderr.lines().count(), 1);
+
+    let mut terminal = Command::new("script");
+    terminal.current_dir(work.path("")).env("TERM", "xterm").env("FLOTT", binary("flott"));
+    terminal.args(["--quiet", "--return", "--command", &format!("\"$FLOTT\" {words} --follow"), "/dev/null"]);
+    let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut screens = BufReader::new(terminal.stdout.take().unwrap()).split(b'\r').map(Result::unwrap);
+    let mut shows = |text| screens.any(|screen| String::from_utf8_lossy(&screen).contains(text));
+    assert!(shows(" matches, 0 rejects"));
+    terminal.stdin.as_ref().unwrap().write_all(b"\x03").unwrap();
+    screens.for_each(drop);
+    assert!(terminal.wait().unwrap().success());
 }
 
 #[test]

@@ -31,6 +31,12 @@ const RULES: (&str, &str) = (
     "id,predicate,valid_from,owner\nlarge,amount > 50,0,ann\nlarge,amount > 80,30000,ann\nuser,user = 3,0,bo\n",
 );
 
+const VELOCITY_RULES: (&str, &str) = (
+    "rules.csv",
+    "id,predicate,group_by,time_window,alert_when,cooldown\n\
+     sums,TRUE,user,1h,SUM(amount) > 0 AND COUNT(DISTINCT amount) > 0,\nquiet,TRUE,,,,7s\n",
+);
+
 const USERS: (&str, &str) =
     ("users.csv", "id,tier,valid_from\n1,gold,0\n2,silver,0\n2,gold,25000\n3,silver,10000\n");
 
@@ -46,6 +52,12 @@ const JOBS: &[Job] = &[
         arguments: "match --events orders.jsonl --rules rules.csv --key user --time ts --align \
                     --rules-time valid_from --output out/",
         files: &[RULES],
+        endless: FOLLOW,
+    },
+    Job {
+        name: "velocity",
+        arguments: "match --events orders.jsonl --rules rules.csv --time ts --output out/",
+        files: &[VELOCITY_RULES],
         endless: FOLLOW,
     },
     Job {

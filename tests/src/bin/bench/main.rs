@@ -2,8 +2,11 @@
 //!
 //! To add a row, write a module with a [`Row`] function and list it in [`ROWS`].
 
+mod command;
 mod flink;
+mod matching;
 mod rest;
+mod velocity;
 mod windows;
 mod workload;
 
@@ -23,7 +26,13 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// Measures one thing in an empty folder of its own, and prints its figures. It fails if a result is wrong.
 type Row = fn(&Path) -> Outcome;
 
-const ROWS: &[(&str, Row)] = &[("rest", rest::run), ("windows", windows::run)];
+const ROWS: &[(&str, Row)] = &[
+    ("matching", matching::run),
+    ("options", matching::options),
+    ("rest", rest::run),
+    ("velocity", velocity::run),
+    ("windows", windows::run),
+];
 
 /// Runs flott's benchmarks
 #[derive(Parser)]
@@ -56,5 +65,5 @@ fn best_of(runs: usize, mut work: impl FnMut(usize) -> Outcome) -> Outcome<f64> 
 
 /// Prints one figure of a row.
 fn report(what: &str, figure: f64, unit: &str) {
-    println!("  {what:<44}{figure:>9.2} {unit}");
+    println!("  {what:<52}{figure:>9.2} {unit}");
 }

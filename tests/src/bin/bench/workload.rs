@@ -66,6 +66,16 @@ pub(crate) fn write_rules(path: &Path, count: usize) -> Outcome {
     Ok(file.flush()?)
 }
 
+/// Fails unless the lines under `path` are those of the first call, which `expected` keeps.
+pub(crate) fn check_same(expected: &mut Option<Vec<String>>, path: &Path) -> Outcome {
+    let found = sorted_lines(path)?;
+    if *expected.get_or_insert_with(|| found.clone()) == found {
+        Ok(())
+    } else {
+        Err("the matches differ".into())
+    }
+}
+
 /// The lines of a file, or of all files under a folder, sorted.
 pub(crate) fn sorted_lines(path: &Path) -> Outcome<Vec<String>> {
     let mut lines = Vec::new();
