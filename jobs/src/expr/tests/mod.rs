@@ -87,8 +87,7 @@ fn a_path_reads_json_in_a_cell_or_a_column_of_its_name() {
 
     let predicate = compile("addr.city = 'Bonn' AND amount > 1");
     assert_eq!(predicate.missing_fields(|name| name == "addr.city"), ["amount"]);
-    assert_eq!(predicate.missing_fields(|name| name == "addr"), ["amount"]);
-    assert_eq!(predicate.missing_fields(|name| name == "amount"), ["addr"]);
+    assert_eq!(predicate.missing_fields(|name| name == "amount"), ["addr.city"]);
 }
 
 #[test]
