@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flott_operators::connectors::{Collect, FromIter};
-use flott_operators::{Edit, execute};
 use flott_operators::formats::{Origin, Row};
+use flott_operators::{Edit, execute};
 use flott_runtime::{Error, Execution, IntoInput, Options, Result, time};
 
 use super::events::TimeArgs;
@@ -44,7 +44,9 @@ impl CheckArgs {
         if let Some(event) = &event {
             let verdicts = rules.iter().map(|rule| explain(rule, event)).collect::<Result<Vec<_>>>()?;
             inactive.retain(|id| rules.binary_search_by_key(&id.as_str(), |rule| rule.id()).is_err());
-            inactive.iter().try_for_each(|id| print(format!("{id}: paused, removed or not yet in force\n")))?;
+            inactive
+                .iter()
+                .try_for_each(|id| print(format!("{id}: paused, removed or not yet in force\n")))?;
             let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
             let _ = write!(summary, "; the event matches {}", count(Verdict::Match));
             if let passed @ 1.. = count(Verdict::Passes) {
@@ -73,7 +75,8 @@ fn load(input: TableInput<RuleColumns>, is_history: bool) -> Result<(Vec<Arc<Rul
         let id_of = |edit| if let Edit::Put { key, .. } = edit { Some(key) } else { None };
         edits.clone().detached().flat_map(id_of).sink(sinks.1.clone());
         let table: RuleTable<'_> = edits.into_table();
-        let now = env.source(FromIter::new([time::now()]).event_time(|now| *now, Duration::ZERO)).connect(table);
+        let now =
+            env.source(FromIter::new([time::now()]).event_time(|now| *now, Duration::ZERO)).connect(table);
         let rules = if is_history { now.aligned() } else { now }.process(|_, table, out| {
             table.iter().for_each(|(_, rule)| out.collect(rule.clone()));
             Ok(())

@@ -71,7 +71,9 @@ impl FromStr for Endpoint {
     fn from_str(text: &str) -> Result<Self, Infallible> {
         Ok(match text.split_once("://") {
             // A mistyped URL, whose password must not be quoted as a missing file's name.
-            None if text.rsplit_once('@').is_some_and(|(user, _)| user.contains(':')) && !Path::new(text).exists() => {
+            None if text.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
+                && !Path::new(text).exists() =>
+            {
                 Self::Unknown(format!("…://{text}"))
             }
             None => Self::Path(text.into()),
@@ -117,7 +119,7 @@ mod tests {
             ("kafka://broker/orders?sasl.password=hunter2", "kafka://broker/orders"),
             ("kafka://broker/orders?sasl.password=a@hunter2", "kafka://…"),
             ("mysql:/app:hunter2@db/shop/rules", "…://db/shop/rules"),
-("file:///var/orders.csv", "/var/orders.csv"),
+            ("file:///var/orders.csv", "/var/orders.csv"),
         ] {
             assert_eq!(format!("{:?}", text.parse::<Endpoint>().unwrap()), shown);
         }

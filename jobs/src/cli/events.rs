@@ -135,7 +135,7 @@ impl EventReader<'_> {
                     let (name, hint) = (selector.name(), nearest_field(selector.name(), event));
                     Err(format!("there is no field `{name}` for --time{hint}"))
                 }
-                field => times.read_doubting(&field, event, "--time-format").map_err(|error| format!("`{}`: {error}", selector.name())),
+                field => times.read(&field).map_err(|error| format!("`{}`: {error}", selector.name())),
             }
         };
         let describe = |record: &T| {

@@ -57,7 +57,8 @@ impl OutputArgs {
     /// Refuses sinks, and a folder for `checkpoints`, that would be written over one of the `inputs` or each other.
     pub(super) fn check(&self, inputs: &[&Endpoint], checkpoints: Option<&Endpoint>) -> Result {
         let mut written = Vec::new();
-        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).chain(checkpoints) {
+        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).chain(checkpoints)
+        {
             let Some(place) = sink.location() else { continue };
             let holds_it =
                 |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));

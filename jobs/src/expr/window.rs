@@ -3,7 +3,7 @@
 use flott_operators::formats::Field;
 
 use super::tree::{Comparison, Expr, Op};
-use super::{CompileError, Event, Expression, Number, Predicate, Value, lower, parse};
+use super::{CompileError, Event, Expression, Failure, Number, Predicate, Value, lower, parse};
 
 /// A condition on aggregates, and on the fields of the window's newest event.
 #[derive(Clone, Debug)]
@@ -43,12 +43,19 @@ impl AggregateKind {
 
 impl WindowCondition {
     pub(crate) fn compile(text: &str) -> Result<Self, CompileError> {
-        let (condition, aggregates) = parse::with_parser(text, |parser, max_depth| {
+        let (condition, mut aggregates) = parse::with_parser(text, |parser, max_depth| {
             lower::lower_window(&parse::whole(parser)?, max_depth)
         })?;
+        // In one order, so that a window outlives a change in the order of the conditions.
+        aggregates.sort_by(|a, b| a.name.cmp(&b.name));
         let position = |name: &String| aggregates.iter().position(|aggregate| aggregate.name == *name);
         let aggregate_in = condition.fields().iter().map(position).collect();
         Ok(Self { condition: Predicate(condition), aggregates, aggregate_in })
+    }
+
+    /// The names of the fields and aggregates, by slot.
+    pub(crate) fn fields(&self) -> &[String] {
+        self.condition.fields()
     }
 
     pub(crate) fn aggregates(&self) -> &[Aggregate] {
@@ -87,8 +94,9 @@ impl WindowCondition {
         &self,
         field: impl Fn(&str) -> Field<'a>,
         aggregate: impl Fn(usize) -> Option<Number>,
+        failures: &mut Vec<Failure>,
     ) -> bool {
-        self.condition.matches(&Inputs { condition: self, field: &field, aggregate }, &mut Vec::new())
+        self.condition.matches(&Inputs { condition: self, field: &field, aggregate }, failures)
     }
 }
 
@@ -125,11 +133,12 @@ mod tests {
             "count(*) > 4 AND (sum(a*b) > 10 OR b > AVG(b)) AND COUNT(DISTINCT c) >= 6 AND SUM(a * b) < 99";
         let condition = WindowCondition::compile(text).unwrap();
         let names: Vec<_> = condition.aggregates().iter().map(|aggregate| aggregate.name.as_str()).collect();
-        assert_eq!(names, ["COUNT(*)", "SUM(a * b)", "AVG(b)", "COUNT(DISTINCT c)"]);
+        assert_eq!(names, ["AVG(b)", "COUNT(*)", "COUNT(DISTINCT c)", "SUM(a * b)"]);
         assert_eq!((condition.least_events(), condition.missing_fields(|name| name != "c")), (6, vec!["c"]));
-        let holds =
-            |values: [i64; 4]| condition.holds(|_| Field::Number("3"), |index| Some(values[index].into()));
-        assert!(holds([5, 0, 2, 6]) && holds([5, 11, 3, 6]) && !holds([5, 0, 3, 6]));
+        let holds = |values: [i64; 4]| {
+            condition.holds(|_| Field::Number("3"), |index| Some(values[index].into()), &mut Vec::new())
+        };
+        assert!(holds([2, 5, 6, 0]) && holds([3, 5, 6, 11]) && !holds([3, 5, 6, 0]));
     }
 
     #[test]

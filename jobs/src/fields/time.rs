@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Once};
 
-use std::sync::Once;
-
-use flott_operators::formats::{Field, Row};
+use flott_operators::formats::Field;
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
@@ -140,27 +138,11 @@ impl TimeReader {
             warning.call_once(|| {
                 tracing::warn!(
                     "the time {millis} is read as epoch milliseconds, which is January 1970; give --time-format \
-                     {format} if that is what it is, or else epoch-millis"
-                );
+                     {format} if that is what it is, or else epoch-millis. A table's own is --table-time-format"
+);
             });
         }
         Ok(())
-    }
-
-    /// Like [`TimeReader::read`] for a `field` of `row`, but warns once of a number that does not look like
-    /// milliseconds. `option` is the one that would say what it is.
-    #[inline]
-    pub(crate) fn read_doubting(&self, field: &Field<'_>, row: &Row, option: &str) -> Result<i64, TimeError> {
-        static WARNING: Once = Once::new();
-        let time = self.read(field)?;
-        // Seconds from 2001 to 2286, and dates such as 20260101.
-        if matches!((time, &self.format), (1_000_000_000..10_000_000_000 | 19_700_101..=20_991_231, Format::Usual)) {
-            WARNING.call_once(|| {
-                let (place, format) = (row.origin(), if time < 1_000_000_000 { "yyyyMMdd" } else { "epoch-seconds" });
-                tracing::warn!("{place}: {time} is read as milliseconds, which is in 1970; is {option} {format} meant?");
-            });
-        }
-        Ok(time)
     }
 
     fn epoch_millis(&self, count: Number) -> Option<i64> {

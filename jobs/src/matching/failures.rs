@@ -6,7 +6,7 @@ use flott_operators::formats::{Field, Row};
 use flott_runtime::{Context, Counter};
 use foldhash::HashSet;
 
-use crate::expr::{Type, Value};
+use crate::expr::{Failure, Type, Value};
 
 /// How many are spelt out for one event, since one bad value can fail thousands of rules.
 const MAX_WARNINGS: usize = 10;
@@ -20,6 +20,15 @@ pub(crate) struct FailureLog {
 impl FailureLog {
     pub(crate) fn new(context: &Context) -> Self {
         Self { warned: context.per_process(Mutex::default), events: context.counter("numConversionFailures") }
+    }
+
+    /// Reports the `failures` of one of a rule's expressions, whose slots are those of `fields`.
+    #[cold]
+    pub(crate) fn report_all(&self, event: &Row, rule: &str, fields: &[String], failures: Vec<Failure>) {
+        self.report(
+            event,
+            failures.into_iter().map(|it| (rule, fields[it.slot].clone(), it.value, it.wanted)),
+        );
     }
 
     /// Counts `event`. Each failure has a rule's id, a field, its value and the type that was wanted.

@@ -35,7 +35,11 @@ impl RuleFields {
     }
 
     /// The fields of one or more of the first `events`, by the slots of the book's index.
-    pub(super) fn read_run<'r>(&mut self, book: &RuleBook, events: &'r [Record<Row>]) -> Result<Vec<Projected<'_, 'r>>> {
+    pub(super) fn read_run<'r>(
+        &mut self,
+        book: &RuleBook,
+        events: &'r [Record<Row>],
+    ) -> Result<Vec<Projected<'_, 'r>>> {
         let events = events.iter().map(|event| &event.value);
         // A run is of one file, and so has one header.
         if let Some(first) = events.clone().next() {
@@ -93,7 +97,9 @@ impl RuleFields {
     }
 
     fn report_missing(&mut self, rule: &Rule, event: &Row) -> Result {
-        for name in rule.missing_fields(event).into_iter().filter(|name| self.settled.insert((*name).to_owned())) {
+        for name in
+            rule.missing_fields(event).into_iter().filter(|name| self.settled.insert((*name).to_owned()))
+        {
             let named_by = format!("rule `{}`", rule.id());
             if !event.is_csv() {
                 self.watcher.look_for(name, &named_by);

@@ -26,7 +26,11 @@ impl Conventions {
     /// The columns that these conventions name.
     pub(crate) fn columns(&self) -> Vec<String> {
         let deciding = self.soft_delete.iter().flat_map(|predicate| predicate.missing_fields(|_| false));
-        deciding.filter(|name| !name.contains('.')).map(str::to_owned).chain(self.time_column.clone()).collect()
+        deciding
+            .filter(|name| !name.contains('.'))
+            .map(str::to_owned)
+            .chain(self.time_column.clone())
+            .collect()
     }
 
     pub(crate) fn is_deleted(&self, row: &Row) -> Result<bool, Flaw> {
@@ -47,7 +51,7 @@ impl Conventions {
         let time = match &self.time_format {
             // The format was perhaps given for the events, and the table comes from a database.
             Some(format) => format.read(&field).or_else(|error| self.usual_times.read(&field).or(Err(error))),
-            None => self.usual_times.read_doubting(&field, row, "--table-time-format"),
+            None => self.usual_times.read(&field),
         };
         time.map(Some).map_err(|cause| Flaw::Time { column: name.clone(), cause })
     }

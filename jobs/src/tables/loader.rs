@@ -64,7 +64,7 @@ impl<L: Layout> Loader<L> {
             sides: stage.side_outlets(),
             unseen_columns: [self.layout.columns(), self.conventions.columns()].concat(),
             sample: None,
-has_had_rows: false,
+            has_had_rows: false,
             editor: Editor { layout: self.layout, conventions: self.conventions },
             strictness: self.strictness,
             aligned: self.aligned,
@@ -91,7 +91,7 @@ struct Loading<L: Layout> {
     /// The named columns that no row has had yet, and a row that lacks them.
     unseen_columns: Vec<String>,
     sample: Option<Row>,
-has_had_rows: bool,
+    has_had_rows: bool,
     loaded: bool,
     ever_loaded: bool,
     /// This tick's bad rows.
@@ -147,7 +147,7 @@ impl<L: Layout> Loading<L> {
 
     fn look_for_columns(&mut self, row: &Row) -> Result {
         self.has_had_rows = true;
-self.unseen_columns.retain(|name| column(row, name).is_none());
+        self.unseen_columns.retain(|name| column(row, name).is_none());
         match self.unseen_columns.first() {
             Some(name) if self.strictness == Strictness::Columns && !self.ever_loaded => {
                 return Err(Error::input(row.origin().source(), Flaw::no_value(row, name)));

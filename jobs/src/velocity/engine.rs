@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::accumulator::Datum;
 use super::group::{Entry, Group, Window};
 use super::numbering::{Numbering, SeriesSet, Translation};
+use super::sighting::grouping_of;
 use super::{Sighting, Velocity};
 use crate::expr::{Aggregate, Expression, Value, WindowCondition};
 use crate::fields::write_object;
@@ -35,7 +36,7 @@ pub(super) struct Engine {
 struct Plan {
     rule: Arc<Rule>,
     velocity: Arc<Velocity>,
-    id_hash: u64,
+
     /// By aggregate, the number of its argument.
     arguments: SmallVec<[Option<u32>; 2]>,
     least_events: usize,
@@ -96,7 +97,6 @@ impl Engine {
         let kinds = arguments.iter().copied().zip(aggregates.iter().map(|aggregate| aggregate.kind));
         let earlier = self.plans.get(&velocity.fingerprint).map_or(NO_TIME, |plan| plan.last_sighting);
         let plan = Plan {
-            id_hash: hash_texts([rule.id()]),
             scratch: Window::new(self.numbering.series.of(velocity.series), kinds),
             least_events: velocity.alert_when.as_ref().map_or(0, WindowCondition::least_events),
             last_sighting: sighted.max(earlier),
@@ -142,20 +142,29 @@ impl Engine {
             else {
                 continue;
             };
-            let Velocity { window: length, cooldown, ref alert_when, .. } = *plan.velocity;
-            if cooldown > 0 && group.is_cooling_down(plan.id_hash, time, cooldown) {
+            let Velocity { series, window: length, cooldown, ref alert_when, .. } = *plan.velocity;
+            if cooldown > 0 && group.is_cooling_down(series, time, cooldown) {
                 continue;
             }
             let mut aggregates = None;
             if let Some(condition) = alert_when {
                 let window = group.window(&mut plan.scratch, time.saturating_sub(length));
-                if !condition.holds(|name| sighting.event.get(name), |position| window.aggregate(position)) {
+                let (event, mut failures) = (&sighting.event, Vec::new());
+                let holds = condition.holds(
+                    |name| event.get(name),
+                    |position| window.aggregate(position),
+                    &mut failures,
+                );
+                if !failures.is_empty() {
+                    self.failures.report_all(event, plan.rule.id(), condition.fields(), failures);
+                }
+                if !holds {
                     continue;
                 }
                 aggregates = Some(describe(condition, window));
             }
             if cooldown > 0 {
-                group.cool_down(plan.id_hash, time, cooldown);
+                group.cool_down(series, time, cooldown);
             }
             alerts.push(Match { event: sighting.event.clone(), rule: plan.rule.clone(), aggregates });
         }
@@ -173,7 +182,7 @@ impl Engine {
     }
 
     /// Frees the state of the rules that have left the `book`, and have no sightings after `now`. With `aligned`
-    /// such a rule may come back, and so its windows must have passed too.
+    /// such a rule may come back, and so its windows and cooldowns must have passed too.
     pub(super) fn retire(&mut self, book: &RuleBook, now: Time, aligned: bool) {
         if self.retire_after.0 == book.velocity_digest() && now <= self.retire_after.1 {
             return;
@@ -181,7 +190,7 @@ impl Engine {
         let mut next = END_OF_TIME;
         self.plans.retain(|&fingerprint, plan| {
             let needed_until =
-                plan.last_sighting.saturating_add(if aligned { plan.velocity.window } else { -1 });
+                plan.last_sighting.saturating_add(if aligned { plan.velocity.memory() } else { -1 });
             let is_in_book = book.velocity_rule(fingerprint).is_some();
             if !is_in_book && now <= needed_until {
                 next = next.min(needed_until);
@@ -190,11 +199,17 @@ impl Engine {
         });
         self.retire_after = (book.velocity_digest(), next);
         let rules = book.velocity_rules().chain(self.plans.values().map(|plan| &plan.rule));
-        let hashes = rules.filter_map(|rule| rule.velocity.as_ref()).flat_map(|velocity| {
-            aggregates(velocity).iter().filter_map(argument_hash).chain([velocity.series])
-        });
-        let live: HashSet<_> = hashes.collect();
+        let (mut live, mut longest_windows) = (HashSet::default(), HashMap::default());
+        for velocity in rules.filter_map(|rule| rule.velocity.as_ref()) {
+            live.extend(aggregates(velocity).iter().filter_map(argument_hash).chain([velocity.series]));
+            let longest = longest_windows.entry(velocity.grouping).or_insert(0);
+            *longest = velocity.window.max(*longest);
+        }
         if !self.numbering.series.hashes().all(|series| live.contains(&series)) {
+            self.groups.retain(|key, group| {
+                let longest = grouping_of(key).and_then(|grouping| longest_windows.get(&grouping));
+                longest.map(|&longest| group.retire(|series| live.contains(&series), longest)).is_some()
+            });
             let numbering = mem::take(&mut self.numbering);
             self.renumber(&[(self.worker, numbering)], |hash| live.contains(&hash));
             mem::take(&mut self.plans)
@@ -232,10 +247,7 @@ fn evaluate(aggregate: &Aggregate, event: &Row, rule: &str, log: &FailureLog) ->
         (argument.fields().iter().map(|name| event.get(name)).collect(), Vec::new());
     let value = argument.value(&fields, &mut failures);
     if !failures.is_empty() {
-        log.report(
-            event,
-            failures.into_iter().map(|it| (rule, argument.fields()[it.slot].clone(), it.value, it.wanted)),
-        );
+        log.report_all(event, rule, argument.fields(), failures);
     }
     match value {
         Value::Number(number) if aggregate.kind.is_numeric() => Some(Datum::Number(number)),

@@ -26,7 +26,7 @@ pub(super) struct Entry {
 /// A rule's last alert in a group.
 #[derive(Clone, Serialize, Deserialize)]
 struct Alert {
-    rule: u64,
+    series: u64,
     time: Time,
     quiet_until: Time,
 }
@@ -78,16 +78,16 @@ impl Group {
         window
     }
 
-    /// Whether the last alert of `rule` was less than `cooldown` before `time`, and than the cooldown it had then.
-    pub(super) fn is_cooling_down(&self, rule: u64, time: Time, cooldown: Time) -> bool {
-        let last = self.alerts.iter().find(|last| last.rule == rule);
+    /// Whether the last alert of `series` was less than `cooldown` before `time`, and than the cooldown it had then.
+    pub(super) fn is_cooling_down(&self, series: u64, time: Time, cooldown: Time) -> bool {
+        let last = self.alerts.iter().find(|last| last.series == series);
         last.is_some_and(|last| time < last.quiet_until.min(last.time.saturating_add(cooldown)))
     }
 
-    /// Notes an alert of `rule` at `time`.
-    pub(super) fn cool_down(&mut self, rule: u64, time: Time, cooldown: Time) {
-        self.alerts.retain(|last| last.rule != rule);
-        self.alerts.push(Alert { rule, time, quiet_until: time.saturating_add(cooldown) });
+    /// Notes an alert of `series` at `time`.
+    pub(super) fn cool_down(&mut self, series: u64, time: Time, cooldown: Time) {
+        self.alerts.retain(|last| last.series != series);
+        self.alerts.push(Alert { series, time, quiet_until: time.saturating_add(cooldown) });
     }
 
     /// Frees what no event from `now` on can need, and says whether anything is left.
@@ -106,6 +106,12 @@ impl Group {
             self.log.shrink_to(self.log.len() * 2);
         }
         !self.log.is_empty() || !self.alerts.is_empty()
+    }
+
+    /// Forgets the alerts of series that are not `live`, and the need for more than the `longest_window`.
+    pub(super) fn retire(&mut self, live: impl Fn(u64) -> bool, longest_window: Time) {
+        self.alerts.retain(|alert| live(alert.series));
+        self.retention = self.retention.min(longest_window);
     }
 
     /// Puts the log into the numbering of the worker `by`.

@@ -13,6 +13,7 @@ mod definition;
 mod engine;
 mod group;
 mod incarnation;
+mod late;
 mod numbering;
 mod operator;
 mod sighting;
@@ -20,6 +21,7 @@ mod unmatched;
 
 pub(crate) use self::definition::Velocity;
 pub(crate) use self::incarnation::tell_incarnations_apart;
-pub(crate) use self::operator::{LATE, watch};
+pub(crate) use self::late::LATE;
+pub(crate) use self::operator::watch;
 pub(crate) use self::sighting::{SIGHTINGS, Sighter, Sighting};
 pub(crate) use self::unmatched::without_alerts;

@@ -4,23 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flott_operators::{DataStream, OutputTag, TableHandle};
+use flott_operators::{DataStream, TableHandle};
 use flott_runtime::pact::Exchange;
 use flott_runtime::time::{self, NO_TIME};
 use flott_runtime::{
     Announcer, Brake, Braking, Checkpoint, ClockReader, Context, Flow, Inlet, Operator, Outlet, Placement,
-    Record, Reject, Result, SideOutlets, Stamp, States, Time,
+    Record, Result, SideOutlets, Stamp, States, Time,
 };
 
 use super::Sighting;
 use super::engine::Engine;
+use super::late::LateEvents;
 use super::unmatched::{VERDICTS_NAME, Verdict};
 use crate::matching::{FailureLog, Match, Rule, RuleBook, RuleTable};
-
-const LATE_NAME: &str = "late for velocity rules";
-
-/// The side output with the events that came too late to be counted.
-pub(crate) const LATE: OutputTag<Reject> = OutputTag::new(LATE_NAME);
 
 /// A row holds on to all that were read with it. In a batch this small, most of those are not here.
 const SPARSE_BATCH: usize = 32;
@@ -36,8 +32,7 @@ pub(crate) fn watch<'s>(
     let mut stage = graph.stage("velocity");
     let context = stage.context();
     let ((output, stream), (announcer, clock)) = (stage.output(), stage.announcer(&sightings.clock));
-    // Shown from the start, so that an alert sees its first increase.
-    context.counter("numLateRecordsDropped");
+
     let by_group = Exchange::by_hash(context.key_groups(), group_hash);
     let watch = Watch {
         clock: stage.watch(&sightings.clock),
@@ -49,8 +44,7 @@ pub(crate) fn watch<'s>(
         waiting: BTreeMap::new(),
         waiting_count: 0,
         reached: NO_TIME,
-        max_delay: time::millis(max_delay),
-        delay_needed: 0,
+        late: LateEvents::new(&context, stage.side_outlets(), time::millis(max_delay)),
         aligned,
         output,
         announcer,
@@ -78,9 +72,7 @@ struct Watch {
     /// Sightings up to this time have been judged. It stops at the last event, so a file can grow after its end.
     reached: Time,
     aligned: bool,
-    max_delay: Time,
-    /// The greatest that a late event, which nobody collected, would have needed.
-    delay_needed: Time,
+    late: LateEvents,
 }
 
 impl Operator for Watch {
@@ -112,12 +104,8 @@ impl Operator for Watch {
     }
 
     fn prepare(&mut self, checkpoint: Checkpoint) -> Result {
-        let late = self.context.counter("numLateRecordsDropped").get();
-        if checkpoint.is_last() && late > 1 {
-            let needed = self.delay_needed;
-            tracing::warn!(
-                "{late} events were late for velocity rules; --max-delay {needed}ms would have kept them"
-            );
+        if checkpoint.is_last() {
+            self.late.finish();
         }
         if checkpoint.is_last() && self.waiting_count > 0 && !self.context.checkpoints_enabled() {
             let count = self.waiting_count;
@@ -140,7 +128,9 @@ impl Watch {
                     || time < self.reached
                     || !self.engine.expect(&sighting.value, time, book)
                 {
-                    self.set_aside(sighting);
+                    if sighting.value.is_first {
+                        self.late.set_aside(sighting.stamp, &sighting.value.event);
+                    }
                     continue;
                 }
                 if is_sparse {
@@ -180,27 +170,5 @@ impl Watch {
         self.rules.read(|rules| self.engine.retire(rules.index(), self.reached, self.aligned));
         self.engine.expire(self.reached);
         self.context.counter("numVelocityGroups").set(self.engine.group_count() as u64);
-    }
-
-    #[cold]
-    fn set_aside(&mut self, Record { stamp, value: sighting }: Record<Sighting>) {
-        if !sighting.is_first {
-            return;
-        }
-        let watermark = if stamp.time <= stamp.watermark { stamp.watermark } else { self.reached };
-        let needed = watermark.saturating_sub(stamp.time).saturating_add(self.max_delay).saturating_add(1);
-        let reason =
-            format!("the event is too late for velocity rules; --max-delay {needed}ms would have kept it");
-        let (source, raw) = (sighting.event.origin().to_string(), sighting.event.raw().to_owned());
-        if let Err(Reject { reason, source, .. }) =
-            self.sides.push(LATE_NAME, stamp, Reject { reason, source, raw })
-        {
-            let dropped = self.context.counter("numLateRecordsDropped");
-            if dropped.get() == 0 {
-                tracing::warn!("{source}: {reason}");
-            }
-            dropped.add(1);
-            self.delay_needed = self.delay_needed.max(needed);
-        }
     }
 }

@@ -78,3 +78,8 @@ impl Sighter {
         Ok(!is_first)
     }
 }
+
+/// The [grouping](Velocity::grouping) that a group is of.
+pub(super) fn grouping_of(group: &Key) -> Option<u64> {
+    group.decode::<(u64, Vec<u8>)>().ok().map(|(grouping, _)| grouping)
+}

@@ -90,7 +90,7 @@ fn paths_and_a_velocity_rules_fields_are_checked_too() {
 fn a_time_that_looks_like_seconds_is_warned_of() {
     let work = Workspace::with(&[("e.jsonl", r#"{"ts":1767225600,"amount":1}"#), RULES]);
     let command = "match --events e.jsonl --rules rules.csv --time ts";
-    work.run(command).succeeded().said(&["e.jsonl:1", "--time-format epoch-seconds"]);
+    work.run(command).succeeded().said(&["1767225600", "--time-format epoch-seconds"]);
     assert!(!work.run(&format!("{command} --time-format epoch-seconds")).stderr.contains("1970"));
 }
 

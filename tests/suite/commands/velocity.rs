@@ -1,6 +1,7 @@
 //! Velocity rules.
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use flott_tests::cli::{Process, Workspace};
 use flott_tests::dataflow::sorted;
@@ -196,6 +197,42 @@ fn a_new_threshold_keeps_the_window_and_a_new_predicate_does_not() {
     let rules = "r,TRUE,user,1h,COUNT(*) >= 9,,0\nr,TRUE,user,1h,COUNT(*) >= 3,,3\nr,n > 0,user,1h,COUNT(*) >= 3,,5\n";
     let found = workspace(rules, &at(1..8)).run(&format!("{JOB} --align --rules-time from")).records();
     assert_eq!(pairs(&found), ["r:3", "r:4", "r:7"]);
+}
+
+#[test]
+fn conditions_can_change_places_and_a_redefined_rule_has_no_cooldown_yet() {
+    let rules = "r,TRUE,user,1h,COUNT(*) >= 9 AND SUM(amount) > 0,1d,0
+r,TRUE,user,1h,SUM(amount) > 0 AND COUNT(*) >= 3,1d,3\nr,TRUE,user,5min,COUNT(*) >= 2,1d,5\n";
+    let found = workspace(rules, &at(1..8)).run(&format!("{JOB} --align --rules-time from")).records();
+    assert_eq!(pairs(&found), ["r:3", "r:6"]);
+}
+
+#[test]
+fn a_removed_rules_long_window_is_freed_in_a_busy_group() {
+    let short = "short,TRUE,user,10s,COUNT(*) > 99,,\n";
+    let work = workspace(&format!("{short}long,TRUE,user,7d,COUNT(*) > 99,,\n"), &at([0]));
+    let job = format!("{JOB} --output out/ --checkpoint-dir state -p 1");
+    work.run(&job).succeeded();
+    work.write("rules.csv", format!("{HEADER}{short}"));
+    work.append("e.jsonl", &at((1..20_000).map(|second| second * 1000)));
+    work.run(&job).succeeded();
+    assert!(size_of_folder(&work.path("state")) < 40_000, "the checkpoint still has the long window");
+
+    work.append("e.jsonl", &at([19_998_000]));
+    work.run(&job).succeeded().said(&["too late", "an earlier run's end"]);
+}
+
+fn size_of_folder(path: &Path) -> u64 {
+    let size = |entry: PathBuf| {
+        if entry.is_dir() { size_of_folder(&entry) } else { entry.metadata().unwrap().len() }
+    };
+    path.read_dir().unwrap().map(|entry| size(entry.unwrap().path())).sum()
+}
+
+#[test]
+fn a_value_that_is_no_number_is_warned_of_inside_and_outside_aggregates() {
+    let work = workspace("r,TRUE,,1h,a > AVG(b) OR SUM(c) > 0,,\n", r#"{"ts":1,"a":"n/a","b":1,"c":"?"}"#);
+    work.run(JOB).succeeded().said(&["rule `r` needs a number in `a`", "rule `r` needs a number in `c`"]);
 }
 
 #[test]
