@@ -102,13 +102,15 @@ impl<L: Layout + Clone> TableInput<L> {
         let strictness = match &self.source {
             Endpoint::Path(_) if reading.is_strict && reading.follow => Strictness::FirstLoad,
             Endpoint::Path(_) if reading.is_strict => Strictness::EveryRow,
-            source if source.is_database() => Strictness::Columns,
             _ => Strictness::Lenient,
         };
         let (layout, conventions, faults) =
             (self.layout.clone(), self.conventions.clone(), self.faults.clone());
         let changes = self.changes(env, reading)?.uid(self.uid("source")).name(self.source.to_string());
-        let loader = Loader { layout, conventions, strictness, aligned: reading.aligned, faults };
+        let has_old_rows =
+            self.source.is_database() || matches!(self.format, Some(InputFormat::Changelog(_)));
+        let loader =
+            Loader { layout, conventions, strictness, aligned: reading.aligned, has_old_rows, faults };
         Ok(loader.load(changes).uid(self.uid("loader")).name(format!("read {}", self.noun)))
     }
 
@@ -119,7 +121,7 @@ impl<L: Layout + Clone> TableInput<L> {
         let required = [self.layout.columns(), self.conventions.columns()].concat();
         let format = match &self.format {
             Some(InputFormat::Changelog(format)) => format.clone().boxed(),
-            plain => InputFormat::of_rows(plain.as_ref(), required).map(Change::Upsert),
+            plain => InputFormat::of_rows(plain.as_ref(), required.clone()).map(Change::Upsert),
         };
         Ok(match &self.source {
             Endpoint::Path(path) => {
@@ -141,6 +143,7 @@ impl<L: Layout + Clone> TableInput<L> {
             #[cfg(feature = "mysql")]
             Endpoint::MySql(url) => {
                 let table = flott_operators::connectors::MySqlCdc::<Row>::new(url)
+                    .required_columns(required)
                     .min_update_interval(self.args.min_update_interval.unwrap_or_default());
                 env.source(self.args.resync.into_iter().fold(table, |table, interval| table.resync(interval)))
             }

@@ -3,7 +3,9 @@
 use flott_operators::formats::{Field, Row};
 use flott_operators::{Change, Edit};
 use flott_runtime::Time;
+use flott_runtime::time::NO_TIME;
 
+use super::claims::Claims;
 use super::{Flaw, Layout};
 use crate::expr::Predicate;
 use crate::fields::{TimeReader, column, read_flag};
@@ -63,62 +65,135 @@ pub(super) struct Invalid<K> {
     pub(super) flaw: Flaw,
 }
 
+/// When a change is made.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) commit: Time,
+    /// Whether the table's past is closed, so that no version starts before its commit.
+    pub(super) is_live: bool,
+}
+
 pub(super) struct Editor<L> {
     pub(super) layout: L,
     pub(super) conventions: Conventions,
+    /// Whether every version of a history is used, and not just the last.
+    pub(super) aligned: bool,
+    pub(super) claims: Claims,
+    /// Whether a row has had NULL in its key. Until then, a deleted row that has is an incomplete image.
+    pub(super) has_null_keys: bool,
 }
+
+/// A row's value, which a dead row lacks, and the start that it gives itself.
+type Version<V> = (Option<V>, Option<Time>);
 
 impl<L: Layout> Editor<L> {
     /// Pushes the edits for `change`. An invalid new version leaves the last valid one in force.
     pub(super) fn edit(
-        &self,
+        &mut self,
         change: &Change<Row>,
+        moment: Moment,
         out: &mut Vec<Edit<L::Key, L::Value>>,
     ) -> Result<(), Invalid<L::Key>> {
-        let key_of = |row| self.layout.key(row).map_err(|flaw| Invalid { key: None, flaw });
-        let old_start = |row| self.conventions.start(row).ok().flatten();
         match change {
-            Change::Upsert(row) => return self.put(key_of(row)?, row, None, out),
-            Change::Update { before, after } => {
-                let (old_key, key) = (self.layout.key(before).ok(), key_of(after));
-                let is_same_row = old_key.as_ref() == key.as_ref().ok();
-                if let Some(key) = old_key.filter(|_| !is_same_row) {
-                    out.push(Edit::Delete { key, from: old_start(before) });
-                }
-                return self.put(key?, after, old_start(before).filter(|_| is_same_row), out);
+            Change::Upsert(row) => {
+                let key = self.new_key(row)?;
+                return self.put(key, None, row, moment, out);
             }
-            Change::Delete(row) => out.push(Edit::Delete { key: key_of(row)?, from: old_start(row) }),
-            Change::Truncate => out.push(Edit::Truncate),
-            Change::SnapshotBegin => out.push(Edit::SnapshotBegin),
+            Change::Update { before, after } => {
+                let (old_key, key) = (self.layout.key(before).ok(), self.new_key(after));
+                let keeps_key = old_key.as_ref() == key.as_ref().ok();
+                if let Some(key) = old_key.filter(|_| !keeps_key) {
+                    self.delete(key, before, moment, out);
+                }
+                return self.put(key?, keeps_key.then_some(before), after, moment, out);
+            }
+            Change::Delete(row) => {
+                let key = self.deleted_key(row)?;
+                self.delete(key, row, moment, out);
+            }
+            Change::Truncate | Change::SnapshotBegin => {
+                self.claims.clear();
+                out.push(if matches!(change, Change::Truncate) {
+                    Edit::Truncate
+                } else {
+                    Edit::SnapshotBegin
+                });
+            }
             Change::SnapshotEnd => out.push(Edit::SnapshotEnd),
             _ => {}
         }
         Ok(())
     }
 
+    fn new_key(&mut self, row: &Row) -> Result<L::Key, Invalid<L::Key>> {
+        let key = self.layout.key(row);
+        self.has_null_keys |= matches!(key, Err(Flaw::NullKey(_)));
+        key.map_err(|flaw| Invalid { key: None, flaw })
+    }
+
+    fn deleted_key(&self, row: &Row) -> Result<L::Key, Invalid<L::Key>> {
+        let explain = |flaw| match flaw {
+            Flaw::NullKey(name) if !self.has_null_keys || column(row, &name).is_none() => {
+                Flaw::PartialDelete(name)
+            }
+            Flaw::Missing { column, .. } => Flaw::PartialDelete(column),
+            flaw => flaw,
+        };
+        self.layout.key(row).map_err(|flaw| Invalid { key: None, flaw: explain(flaw) })
+    }
+
+    fn delete(&mut self, key: L::Key, row: &Row, moment: Moment, out: &mut Vec<Edit<L::Key, L::Value>>) {
+        let is_overridden = self.claims.is_overridden(&key, row, moment.commit);
+        self.claims.remove(&key, row);
+        if !is_overridden {
+            out.push(Edit::Delete { key, from: self.old_start(row) });
+        }
+    }
+
+    /// `before` is what the row was, if it had the same key.
     fn put(
-        &self,
+        &mut self,
         key: L::Key,
+        before: Option<&Row>,
         row: &Row,
-        old_start: Option<Time>,
+        moment: Moment,
         out: &mut Vec<Edit<L::Key, L::Value>>,
     ) -> Result<(), Invalid<L::Key>> {
-        let version = self.conventions.is_deleted(row).and_then(|is_deleted| {
-            let value = if is_deleted { None } else { self.layout.value(&key, row)? };
-            Ok((value, self.conventions.start(row)?))
-        });
-        match version {
-            Ok((row, from)) => {
-                if let Some(from) = old_start.filter(|old| Some(*old) != from) {
-                    out.push(Edit::Supersede { key: key.clone(), from });
-                }
-                out.push(Edit::Put { key, row, from });
-                Ok(())
-            }
+        let (value, from) = match self.version(&key, row) {
+            Ok(version) => version,
             Err(flaw) => {
+                before.into_iter().for_each(|before| self.claims.rewrite(&key, before, row));
                 out.push(Edit::Keep { key: key.clone() });
-                Err(Invalid { key: Some(key), flaw })
+                return Err(Invalid { key: Some(key), flaw });
+            }
+        };
+        if let Some(before) = before {
+            let old_start = self.old_start(before);
+            let corrects_the_past = self.aligned && moment.is_live && from.is_some() && from == old_start;
+            if (value.is_none() || corrects_the_past)
+                && self.claims.is_overridden(&key, before, moment.commit)
+            {
+                self.claims.rewrite(&key, before, row);
+                return Ok(());
+            }
+            self.claims.remove(&key, before);
+            if let Some(from) = old_start.filter(|old| Some(*old) != from) {
+                out.push(Edit::Supersede { key: key.clone(), from });
             }
         }
+        let floor = if moment.is_live { moment.commit } else { NO_TIME };
+        let start = if self.aligned { from.unwrap_or(moment.commit).max(floor) } else { NO_TIME };
+        self.claims.add(&key, row, start);
+        out.push(Edit::Put { key, row: value, from });
+        Ok(())
+    }
+
+    fn version(&self, key: &L::Key, row: &Row) -> Result<Version<L::Value>, Flaw> {
+        let value = if self.conventions.is_deleted(row)? { None } else { self.layout.value(key, row)? };
+        Ok((value, self.conventions.start(row)?))
+    }
+
+    fn old_start(&self, row: &Row) -> Option<Time> {
+        self.conventions.start(row).ok().flatten()
     }
 }

@@ -10,7 +10,8 @@ use flott_runtime::{
     SideOutlets, Stamp, States,
 };
 
-use super::editor::{Editor, Invalid};
+use super::claims::Claims;
+use super::editor::{Editor, Invalid, Moment};
 use super::{Conventions, Faults, Flaw, Layout};
 use crate::fields::{column, nearest_hint};
 
@@ -29,8 +30,6 @@ pub(crate) enum Strictness {
     EveryRow,
     /// Any bad row, but only on the job's first start. A file that is followed is a live source from then on.
     FirstLoad,
-    /// A column that is missing from a database's table.
-    Columns,
     /// None.
     Lenient,
 }
@@ -42,6 +41,8 @@ pub(crate) struct Loader<L> {
     pub(crate) strictness: Strictness,
     /// Whether every version of a history is used, and not just the last.
     pub(crate) aligned: bool,
+    /// Whether updates and deletes can say what the row was.
+    pub(crate) has_old_rows: bool,
     pub(crate) faults: Faults,
 }
 
@@ -65,9 +66,15 @@ impl<L: Layout> Loader<L> {
             unseen_columns: [self.layout.columns(), self.conventions.columns()].concat(),
             sample: None,
             has_had_rows: false,
-            editor: Editor { layout: self.layout, conventions: self.conventions },
+            editor: Editor {
+                layout: self.layout,
+                conventions: self.conventions,
+                aligned: self.aligned,
+                claims: Claims::new(self.has_old_rows),
+                has_null_keys: false,
+            },
             strictness: self.strictness,
-            aligned: self.aligned,
+            in_snapshot: false,
             faults: self.faults,
             loaded: false,
             ever_loaded: false,
@@ -86,7 +93,7 @@ struct Loading<L: Layout> {
     sides: SideOutlets,
     editor: Editor<L>,
     strictness: Strictness,
-    aligned: bool,
+    in_snapshot: bool,
     faults: Faults,
     /// The named columns that no row has had yet, and a row that lacks them.
     unseen_columns: Vec<String>,
@@ -106,6 +113,8 @@ impl<L: Layout> Operator for Loading<L> {
         if states.is_restoring() {
             self.faults.lock().extend(faults);
         }
+        self.editor.claims.states(states, is_first)?;
+        states.shared("null keys", &mut self.editor.has_null_keys)?;
         states.shared("loaded", &mut self.ever_loaded)
     }
 
@@ -116,8 +125,12 @@ impl<L: Layout> Operator for Loading<L> {
         let mut edits = Vec::new();
         for Record { stamp, value: change } in self.changes.take().into_iter().flatten() {
             let row = row_of(&change);
-            row.into_iter().try_for_each(|row| self.look_for_columns(row))?;
-            let outcome = self.editor.edit(&change, &mut edits);
+            row.into_iter().for_each(|row| self.look_for_columns(row));
+            if matches!(change, Change::SnapshotBegin | Change::SnapshotEnd) {
+                self.in_snapshot = matches!(change, Change::SnapshotBegin);
+            }
+            let moment = Moment { commit: stamp.time, is_live: self.ever_loaded && !self.in_snapshot };
+            let outcome = self.editor.edit(&change, moment, &mut edits);
             edits.iter().for_each(|edit| self.forget_faults(edit));
             self.output.batch().extend(edits.drain(..).map(|value| Record { stamp, value }));
             if let (Err(invalid), Some(row)) = (outcome, row) {
@@ -141,21 +154,16 @@ impl<L: Layout> Loading<L> {
         match self.strictness {
             Strictness::EveryRow => !self.loaded,
             Strictness::FirstLoad => !self.ever_loaded,
-            Strictness::Columns | Strictness::Lenient => false,
+            Strictness::Lenient => false,
         }
     }
 
-    fn look_for_columns(&mut self, row: &Row) -> Result {
+    fn look_for_columns(&mut self, row: &Row) {
         self.has_had_rows = true;
         self.unseen_columns.retain(|name| column(row, name).is_none());
-        match self.unseen_columns.first() {
-            Some(name) if self.strictness == Strictness::Columns && !self.ever_loaded => {
-                return Err(Error::input(row.origin().source(), Flaw::no_value(row, name)));
-            }
-            Some(_) if self.sample.is_none() => self.sample = Some(row.detach()),
-            _ => {}
+        if !self.unseen_columns.is_empty() && self.sample.is_none() {
+            self.sample = Some(row.detach());
         }
-        Ok(())
     }
 
     /// A row that is replaced or removed is no longer at fault, unless events are to meet its version.
@@ -163,7 +171,7 @@ impl<L: Layout> Loading<L> {
         let mut faults = self.faults.lock();
         match edit {
             _ if faults.is_empty() => {}
-            Edit::Put { key, .. } | Edit::Delete { key, .. } if self.loaded || !self.aligned => {
+            Edit::Put { key, .. } | Edit::Delete { key, .. } if self.loaded || !self.editor.aligned => {
                 faults.remove(&L::label(key));
             }
             Edit::Truncate | Edit::SnapshotBegin => faults.clear(),

@@ -3,6 +3,7 @@
 //! A [`Layout`] says what one row means. The [`Conventions`] say when it starts and whether it is deleted. The
 //! [`Loader`] applies both to a stream, and decides what becomes of a row that makes no sense.
 
+mod claims;
 mod editor;
 mod faults;
 mod loader;
@@ -62,6 +63,11 @@ pub(crate) enum Flaw {
     /// As in SQL, this is no error. The row just joins nothing.
     #[error("`{0}` is NULL, so no event can join this row")]
     NullKey(String),
+    #[error(
+        "the delete does not say what `{0}` was, so no row is removed. The changelog needs full row images: set \
+         REPLICA IDENTITY FULL on a PostgreSQL table, or binlog_row_image=FULL on a MySQL server"
+    )]
+    PartialDelete(String),
     #[error("`{column}`: {cause}")]
     Flag { column: String, cause: NotAFlag },
     #[error("`{column}`: {}", .cause.to_string().replace("--time-format", "--table-time-format"))]

@@ -1,6 +1,7 @@
 //! The commands, run as a user runs them.
 
 mod bad_input;
+mod changelogs;
 mod check;
 mod enrich;
 mod matching;

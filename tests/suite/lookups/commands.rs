@@ -109,7 +109,7 @@ fn mistakes_are_named_before_the_first_event() {
     let url = shop.url("users");
     for (options, status, cause) in [
         (format!("--lookup {url}"), 0, "no index begins with id"),
-        (format!("--lookup {url} --columns teir"), 1, "no column teir; it has id, tier"),
+        (format!("--lookup {url} --columns teir"), 1, "no column `teir`; it has id, tier"),
         (format!("--lookup {} --rejects r.jsonl", url.replace("s3cret", "s3cret2")), 1, "Access denied"),
         (format!("--lookup {url} --time ts --align"), 2, "cannot be used with '--align'"),
         (format!("--lookup {url} --table {url}"), 2, "name the table once"),

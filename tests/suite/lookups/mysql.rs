@@ -240,7 +240,7 @@ fn a_wrong_account_table_or_key_is_refused_and_select_is_enough() {
         shop.execute(&format!("ALTER TABLE users ADD score DOUBLE; CREATE USER {name}"));
         assert_refused(Lookup::mysql(&url.replace("s3cret", "s3cret2"), ["id"]), "Access denied");
         assert_refused(Lookup::mysql(&shop.url("user"), ["id"]), "there is no table");
-        assert_refused(Lookup::mysql(&url, ["user_id"]), "no column user_id; it has id, name, score");
+        assert_refused(Lookup::mysql(&url, ["user_id"]), "no column `user_id`; it has id, name, score");
         assert_refused(Lookup::mysql(&url, ["score"]), "cannot be a lookup's key");
         assert_refused(Lookup::mysql(&format!("{url}?poll=1s"), ["id"]), "no meaning");
 

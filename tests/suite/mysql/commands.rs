@@ -148,6 +148,50 @@ fn enrich_follows_updates_deletes_and_a_swap_of_the_table() {
 }
 
 #[test]
+fn a_rule_outlives_the_rows_that_it_replaced_also_after_a_restore() {
+    let (shop, workspace) = (Server::shared(Flavor::MySql).database(), Workspace::default());
+    shop.execute(
+        "CREATE TABLE rules (n INT PRIMARY KEY, id TEXT, predicate TEXT, since DATE, is_deleted BOOLEAN);
+         INSERT INTO rules VALUES (1, 'a', 'ts > 0', '2020-01-01', 0), (2, 'a', 'ts > 0', '2021-01-01', 0)",
+    );
+    let words = format!(
+        "match --events e.jsonl --rules {} --time ts --align --rules-time since --output out/ --checkpoint-dir state",
+        shop.url("rules")
+    );
+    workspace.write("e.jsonl", "");
+    for change in [
+        "DO 0",
+        "UPDATE rules SET predicate = 'ts > 1' WHERE n = 1; DELETE FROM rules WHERE n = 1",
+        "INSERT INTO rules VALUES (3, 'a', 'ts > 0', NULL, 0); UPDATE rules SET is_deleted = 1 WHERE n = 2",
+        "UPDATE rules SET predicate = 'ts >' WHERE n = 3; DELETE FROM rules WHERE n = 2",
+        "DELETE FROM rules",
+    ] {
+        shop.execute(change);
+        workspace.append("e.jsonl", &format!("{}\n", json!({"ts": between_commits()})));
+        workspace.run(&words).succeeded();
+    }
+    let rows = workspace.records("out").iter().map(|found| found["rule"]["n"].as_i64().unwrap()).collect();
+    assert_eq!(flott_tests::dataflow::sorted(rows), [2, 2, 3, 3]);
+}
+
+#[test]
+fn a_missing_column_fails_the_start_and_later_leaves_the_last_rows_in_force() {
+    let (shop, workspace) = (shop(Server::shared(Flavor::MySql)), Workspace::with(&[("e.jsonl", "")]));
+    shop.execute("CREATE TABLE bare (id INT)");
+    workspace
+        .run(&format!("match --events e.jsonl --rules {}", shop.url("bare")))
+        .failed(1, &["`predicate`"]);
+
+    let mut job = workspace.start(&format!("match --events - --rules {} -p 1", shop.url("rules")));
+    assert_eq!(rule_at(&mut job, 1), "old");
+    shop.execute("ALTER TABLE rules RENAME COLUMN id TO rid");
+    job.wait_for_log("no column `id`");
+    assert_eq!(rule_at(&mut job, 1), "old");
+    shop.execute("ALTER TABLE rules RENAME COLUMN rid TO id");
+    job.wait_for_log("is back");
+}
+
+#[test]
 fn no_password_is_printed() {
     let (shop, workspace) =
         (shop(Server::shared(Flavor::MySql)), Workspace::with(&[("e.jsonl", r#"{"ts":1}"#)]));

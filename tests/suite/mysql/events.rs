@@ -76,6 +76,20 @@ fn other_tables_and_new_binlog_files_change_nothing() {
 }
 
 #[test]
+fn a_copy_of_the_table_and_its_indexes_need_no_snapshot() {
+    for flavor in FLAVORS {
+        let shop = shop(Server::shared(flavor));
+        let job = follow(&shop.url("rules")).start();
+        shop.execute(
+            "CREATE TABLE bak LIKE rules; CREATE INDEX i ON rules (v); INSERT INTO rules VALUES (3, 'c');
+             ALTER TABLE rules DROP INDEX i, ADD UNIQUE (v(9)), ALGORITHM = COPY; DELETE FROM rules WHERE id = 1",
+        );
+        job.expect("2=b 3=c");
+        assert_eq!(job.seen().snapshots.len(), 1, "{}", job.log());
+    }
+}
+
+#[test]
 fn a_table_without_transactions_or_a_key_is_followed() {
     for flavor in FLAVORS {
         let shop = Server::shared(flavor).database();

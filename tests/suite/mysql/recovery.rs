@@ -74,6 +74,7 @@ fn a_restored_job_reads_on_and_is_loaded_once_it_has_caught_up() {
         let job = start(table);
         assert_eq!(summary(job.seen().loaded_with.as_ref().unwrap()), "2=0 3=0 4=0");
         assert!(job.seen().snapshots[0] >= written);
+        job.expect_log("The changes since that position count from now on");
     }
 }
 

@@ -35,6 +35,9 @@ fn the_suggested_grants_are_enough() {
         server.execute(&format!("CREATE USER {} IDENTIFIED BY '{password}'", shop.name()));
         refusal(&url, "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.*");
         server.execute(&format!("GRANT REPLICATION CLIENT ON *.* TO {}", shop.name()));
+        refusal(&url, "GRANT SELECT ON");
+        // The hidden columns could be those that pause or delete a row.
+        shop.execute(&format!("GRANT SELECT (id) ON rules TO {}", shop.name()));
         mend(server, &refusal(&url, "GRANT SELECT ON"));
         mend(server, &refusal(&url, "GRANT REPLICATION SLAVE"));
 
@@ -54,7 +57,7 @@ fn a_missing_table_or_column_and_a_view_are_refused() {
         refusal(&shop.url("rules").replace("/shop", "/no_shop"), "there is no table");
         refusal(&shop.url("live"), "?poll=10s");
         let error = follow(&shop.url("rules")).with(|source| source.columns(["price"])).failure();
-        assert!(error.to_string().contains("no column price; it has id, v"), "{error}");
+        assert!(error.to_string().contains("no column `price`; it has id, v"), "{error}");
     }
 }
 

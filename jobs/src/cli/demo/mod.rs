@@ -63,6 +63,7 @@ fn build(env: &Environment<'_>, orders: Orders, changes: RuleChanges, faults: &F
         conventions,
         strictness: Strictness::Lenient,
         aligned: false,
+        has_old_rows: false,
         faults: faults.clone(),
     };
     let edits = loader.load(env.source(changes).name("rule changes")).name("read rules");

@@ -44,6 +44,12 @@ pub(super) enum Gap {
     Statement(String),
     #[error("the table's columns have changed")]
     Columns,
+    #[error(
+        "the table's columns have changed since the last position, and the binlog's rows from before that cannot \
+         be decoded. The changes since that position count from now on, so aligned events of the time between \
+         meet the rows as they were at its start"
+    )]
+    ColumnsSinceBookmark,
     #[error("the binlog cannot be read on from the last position ({0})")]
     Purged(String),
     #[error("the binlog was reset, or is another server's")]
@@ -98,7 +104,7 @@ pub(super) enum Refusal {
     Filtered(String),
     #[error("the binlog does not describe the rows of a table of type {0}; add ?poll=10s to the URL")]
     TableType(String),
-    #[error("the table has no column {name}; it has {known}")]
+    #[error("the table has no column `{name}`; it has {known}")]
     NoColumn { name: String, known: String },
     #[error("column {0} cannot be a lookup's key, because floating-point and JSON values have no exact text")]
     KeyType(String),

@@ -1,6 +1,7 @@
 //! The thread that talks to the server: it takes snapshots, follows the binlog and reconnects.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use mysql_async::Opts;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::binlog::Binlog;
-use super::error::{Fault, Gap, Outage};
+use super::error::{Fault, Gap, Outage, Refusal};
 use super::outbox::{BEGINNING, Outbox};
 use super::schema::{self, Schema};
 use super::server::{Mark, Server};
@@ -99,6 +100,11 @@ impl TableReader {
             }
             Fault::Outage(outage) => {
                 self.report_outage(&outage);
+                return self.outbox.send().await;
+            }
+            // A migration may be half done, and a job without its table is worse than one with the last rows.
+            Fault::Refusal(refusal @ Refusal::NoColumn { .. }) if self.outbox.is_loaded() => {
+                self.report_outage(&refusal);
                 return self.outbox.send().await;
             }
             Fault::Refusal(refusal) => Error::input(&self.settings, refusal),
@@ -220,7 +226,7 @@ impl TableReader {
         }
     }
 
-    fn report_outage(&mut self, outage: &Outage) {
+    fn report_outage(&mut self, outage: &dyn Display) {
         let now = Instant::now();
         if self.outage.is_none_or(|(_, logged)| now - logged >= REMINDER_INTERVAL) {
             let meanwhile =

@@ -72,7 +72,9 @@ impl Schema {
     /// Reads the columns. Inside a transaction they then cannot change until it ends.
     pub(super) async fn read(server: &mut Server) -> Result<Self, Fault> {
         let settings = server.settings.clone();
-        let locked = server.run(&format!("SELECT 1 FROM {} LIMIT 0", settings.quoted_table())).await;
+        // The catalogue hides the columns that the account may not read, so only `*` shows that there are some.
+        let probe = if settings.columns.is_empty() { "*" } else { "1" };
+        let locked = server.run(&format!("SELECT {probe} FROM {} LIMIT 0", settings.quoted_table())).await;
         locked.map_err(|fault| explain_select(fault, server))?;
 
         let mut hasher = Xxh3::new();
@@ -86,6 +88,9 @@ impl Schema {
         }
         if columns.is_empty() {
             return Err(Outage::NoTable(settings.quoted_table()).into());
+        }
+        for name in &settings.required_columns {
+            position(&columns, name)?;
         }
         let columns = select(columns, &settings.columns)?;
         columns.iter().for_each(|column| hasher.write(column.label.as_bytes()));

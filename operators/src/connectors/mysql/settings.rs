@@ -59,6 +59,8 @@ pub(super) struct Settings {
     pub min_update_interval: Duration,
     /// The columns to read; all if empty.
     pub columns: Vec<String>,
+    /// The columns that the table must have besides.
+    pub required_columns: Vec<String>,
 }
 
 impl Settings {
@@ -87,6 +89,7 @@ impl Settings {
             resync: None,
             min_update_interval: Duration::ZERO,
             columns: Vec::new(),
+            required_columns: Vec::new(),
         };
         settings.read_options(&url)?;
         Ok(settings)

@@ -81,6 +81,12 @@ impl<T: Data> MySqlCdc<T> {
         self.with(|settings| settings.columns = names.into_iter().map(Into::into).collect())
     }
 
+    /// Insists on these columns, as [`columns`](Self::columns) does, but reads the others too. If one is missing
+    /// at the start, the job fails. If one goes later, the last rows stay in force until it is back.
+    pub fn required_columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|settings| settings.required_columns = names.into_iter().map(Into::into).collect())
+    }
+
     /// Takes a new snapshot this long after the last, to pick up what the binlog does not show.
     pub fn resync(self, interval: Duration) -> Self {
         self.with(|settings| settings.resync = Some(interval.min(LONGEST_INTERVAL)))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
-use super::envelope::{BEGINNING_OF_TIME, Commit, TableFilter, TableName};
+use super::envelope::{Commit, TableFilter, TableName};
 use super::error::ChangelogError;
 use super::json::{Object, is_number, unquoted};
 use crate::Change;
@@ -68,7 +68,7 @@ pub(super) fn read<'a>(message: &'a str, filter: &TableFilter) -> Result<Commit<
     let table = TableName { database, table };
     let changes_no_row = STATEMENTS.contains(&kind.as_str()) || (is_ddl == Some(true) && kind != "TRUNCATE");
     if changes_no_row || !filter.admits(&table)? {
-        return Ok(Commit::default());
+        return Ok(Commit::skipped(table));
     }
 
     let numeric = numeric_columns(mysql_type.unwrap_or_default());
@@ -101,8 +101,7 @@ pub(super) fn read<'a>(message: &'a str, filter: &TableFilter) -> Result<Commit<
         _ => return Err(ChangelogError::UnknownKind { format: FORMAT, kind }),
     };
     // `INIT` is a row of an initial full load.
-    let time = if kind == "INIT" { Some(BEGINNING_OF_TIME) } else { es };
-    Ok(Commit { table, time, changes })
+    Ok(Commit { table, time: es, is_snapshot: kind == "INIT", changes })
 }
 
 /// The columns whose type, such as `int(11) unsigned` or `DECIMAL(8,4)`, is a number.

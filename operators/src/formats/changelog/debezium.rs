@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::envelope::{BEGINNING_OF_TIME, Commit, TableFilter, TableName};
+use super::envelope::{Commit, TableFilter, TableName};
 use super::error::ChangelogError;
 use super::json::Object;
 use super::logical_types::{self, Schema};
@@ -65,10 +65,10 @@ pub(super) fn read<'a>(
         None => return Err(ChangelogError::Missing { format: FORMAT, field: "op" }),
     };
     let source = source.unwrap_or_default();
-    let time = commit_time(&op, &source, ts_ms);
+    let (time, is_snapshot) = (source.ts_ms.filter(|&time| time != 0).or(ts_ms), is_snapshot(&op, &source));
     let table = TableName { database: source.db.map(Cow::Owned), table: source.table.map(Cow::Owned) };
     if !filter.admits(&table)? {
-        return Ok(Commit::default());
+        return Ok(Commit::skipped(table));
     }
 
     let decode = |row: Option<Object<'a>>, field| {
@@ -86,7 +86,7 @@ pub(super) fn read<'a>(
         ("t", ..) => Change::Truncate,
         _ => return Err(ChangelogError::UnknownKind { format: FORMAT, kind: op }),
     };
-    Ok(Commit { table, time, changes: vec![change] })
+    Ok(Commit { table, time, is_snapshot, changes: vec![change] })
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ChangelogError> {
@@ -113,18 +113,14 @@ fn is_notice(message: &Object) -> bool {
         || (has("schema") && has("payload"))
 }
 
-fn commit_time(op: &str, source: &Origin, handled: Option<i64>) -> Option<i64> {
+fn is_snapshot(op: &str, source: &Origin) -> bool {
     let snapshot = match &source.snapshot {
         // This one runs among the changes, and must not be dated before those that it follows.
-        word if word == "incremental" => return source.ts_ms.filter(|&time| time > 0).or(handled),
+        word if word == "incremental" => return false,
         serde_json::Value::String(word) => word != "false",
         flag => flag == true,
     };
-    if snapshot || op == "r" || source.ts_ms == Some(0) {
-        Some(BEGINNING_OF_TIME)
-    } else {
-        source.ts_ms.or(handled)
-    }
+    snapshot || op == "r" || source.ts_ms == Some(0)
 }
 
 /// Fills in the values that the update did not repeat.

@@ -1,17 +1,19 @@
 //! What the three envelopes have in common, and which tables' changes are wanted.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use regex::Regex;
 
 use super::error::ChangelogError;
 use super::json::Object;
+use super::sightings::Sightings;
 use super::{canal, debezium, maxwell, upsert};
 use crate::Change;
 
 /// The time of an initial snapshot's rows, which were there before the changelog began.
-pub(super) const BEGINNING_OF_TIME: i64 = i64::MIN;
+const BEGINNING_OF_TIME: i64 = i64::MIN;
 
 /// How a message wraps its changes.
 #[derive(Clone, Debug)]
@@ -29,7 +31,16 @@ pub(super) struct Commit<'a> {
     pub(super) table: TableName<'a>,
     /// When the database committed the changes, in epoch milliseconds, if the message tells.
     pub(super) time: Option<i64>,
+    /// Whether the rows were read from the table, at `time`, and not written to it.
+    pub(super) is_snapshot: bool,
     pub(super) changes: Vec<Change<Object<'a>>>,
+}
+
+impl<'a> Commit<'a> {
+    /// A message about `table` that changes no wanted row.
+    pub(super) fn skipped(table: TableName<'a>) -> Self {
+        Self { table, ..Self::default() }
+    }
 }
 
 /// Where a message's changes were made, as far as it tells.
@@ -37,6 +48,17 @@ pub(super) struct Commit<'a> {
 pub(super) struct TableName<'a> {
     pub(super) database: Option<Cow<'a, str>>,
     pub(super) table: Option<Cow<'a, str>>,
+}
+
+impl TableName<'_> {
+    pub(super) fn qualified(&self) -> Option<String> {
+        let table = self.table.as_ref()?;
+        Some(
+            self.database
+                .as_ref()
+                .map_or_else(|| table.to_string(), |database| format!("{database}.{table}")),
+        )
+    }
 }
 
 /// Patterns that the names of a wanted table match as a whole.
@@ -73,11 +95,22 @@ pub(super) struct Unwrapper {
     pub(super) decimals: Vec<(String, i32)>,
     /// The tables that rows have come from.
     pub(super) tables: BTreeSet<String>,
+    /// The time of each table's latest dated change.
+    pub(super) latest: BTreeMap<Option<String>, i64>,
+    /// Shared by all partitions, since the wanted table may be in only one.
+    pub(super) sightings: Arc<Mutex<Sightings>>,
 }
 
 impl Unwrapper {
     pub(super) fn new(envelope: Envelope) -> Self {
-        Self { envelope, filter: TableFilter::default(), decimals: Vec::new(), tables: BTreeSet::new() }
+        Self {
+            envelope,
+            filter: TableFilter::default(),
+            decimals: Vec::new(),
+            tables: BTreeSet::new(),
+            latest: BTreeMap::new(),
+            sightings: Arc::default(),
+        }
     }
 
     /// The changes in the message `value`, where `None` is a tombstone.
@@ -86,7 +119,7 @@ impl Unwrapper {
         key: Option<&'a [u8]>,
         value: Option<&'a str>,
     ) -> Result<Commit<'a>, ChangelogError> {
-        let commit = match (&self.envelope, value) {
+        let mut commit = match (&self.envelope, value) {
             (Envelope::Upsert(column), value) => upsert::read(key, value, column)?,
             // The delete itself came in the message before.
             (_, None) => Commit::default(),
@@ -95,17 +128,40 @@ impl Unwrapper {
             (Envelope::Maxwell, Some(value)) => maxwell::read(value, &self.filter)?,
         };
         self.keep_tables_apart(&commit)?;
+        self.date_snapshot(&mut commit);
+        self.sightings().note(&commit);
         Ok(commit)
+    }
+
+    /// Warns of a setting that nothing has fitted so far. `source` names the file or partition.
+    pub(super) fn warn_of_idle_settings(&self, source: &str) {
+        // Rows may also have passed the filter before a restore.
+        let is_filtered =
+            (self.filter.database.is_some() || self.filter.table.is_some()) && self.tables.is_empty();
+        if let Some(warning) = self.sightings().warning(is_filtered, &self.decimals) {
+            tracing::warn!("{source}: {warning}");
+        }
+    }
+
+    fn sightings(&self) -> MutexGuard<'_, Sightings> {
+        self.sightings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A snapshot that follows changes to its table must not be dated before them.
+    fn date_snapshot(&mut self, commit: &mut Commit) {
+        if commit.is_snapshot {
+            let latest = self.latest.get(&commit.table.qualified());
+            commit.time = latest.map_or(Some(BEGINNING_OF_TIME), |&latest| commit.time.max(Some(latest)));
+        } else if let Some(time) = commit.time.filter(|_| !commit.changes.is_empty()) {
+            let latest = self.latest.entry(commit.table.qualified()).or_insert(time);
+            *latest = time.max(*latest);
+        }
     }
 
     /// Tables that share a stream become one table here, which is right only for shards.
     fn keep_tables_apart(&mut self, commit: &Commit) -> Result<(), ChangelogError> {
-        let (Some(table), Some(change)) = (&commit.table.table, commit.changes.first()) else {
+        let (Some(name), Some(change)) = (commit.table.qualified(), commit.changes.first()) else {
             return Ok(());
-        };
-        let name = match &commit.table.database {
-            Some(database) => format!("{database}.{table}"),
-            None => table.to_string(),
         };
         let other = self.tables.iter().find(|known| **known != name);
         match (change, other) {

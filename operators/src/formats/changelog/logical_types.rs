@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::error::ChangelogError;
-use super::json::{Object, quoted, unquoted};
+use super::json::{Object, is_number, quoted, unquoted};
 
 /// Decimals have at most this many digits on either side of the point, as PostgreSQL's declared ones do.
 const MAX_DIGITS: usize = 1000;
@@ -95,7 +95,9 @@ pub(super) fn decode_row<'a>(
             Some(Encoding::Decimal { scale: None }) => {
                 return Err(ChangelogError::UnknownScale(name.to_string()));
             }
-            Some(Encoding::Decimal { scale: Some(scale) }) => (decimal(value, scale), "base64 decimal"),
+            Some(Encoding::Decimal { scale: Some(scale) }) => {
+                (decimal(value, scale).or_else(|| decimal_text(value)), "base64 decimal")
+            }
             Some(Encoding::ScaledDecimal) => (scaled_decimal(value), "decimal"),
             Some(Encoding::Date) => (date(value), "date"),
             Some(Encoding::Time { unit }) => (time(value, unit), "time"),
@@ -104,6 +106,11 @@ pub(super) fn decode_row<'a>(
         *value = Cow::Owned(decoded.ok_or_else(|| ChangelogError::Value { column: name.to_string(), kind })?);
     }
     Ok(row)
+}
+
+/// A decimal as `decimal.handling.mode=string` writes it. Its point or minus sign is not base64.
+fn decimal_text(json: &str) -> Option<String> {
+    unquoted(json).filter(|text| is_number(text)).map(Cow::into_owned)
 }
 
 fn scaled_decimal(json: &str) -> Option<String> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::envelope::{BEGINNING_OF_TIME, Commit, TableFilter, TableName};
+use super::envelope::{Commit, TableFilter, TableName};
 use super::error::ChangelogError;
 use super::json::Object;
 use crate::Change;
@@ -36,7 +36,7 @@ pub(super) fn read<'a>(message: &'a str, filter: &TableFilter) -> Result<Commit<
         || kind.starts_with("database-")
         || matches!(kind.as_str(), "bootstrap-start" | "bootstrap-complete" | "heartbeat");
     if changes_no_row || !filter.admits(&table)? {
-        return Ok(Commit::default());
+        return Ok(Commit::skipped(table));
     }
 
     let row = data.ok_or(ChangelogError::Missing { format: FORMAT, field: "data" });
@@ -52,9 +52,6 @@ pub(super) fn read<'a>(message: &'a str, filter: &TableFilter) -> Result<Commit<
         ("delete", _) => Change::Delete(row?),
         _ => return Err(ChangelogError::UnknownKind { format: FORMAT, kind }),
     };
-    let time = match kind.as_str() {
-        "bootstrap-insert" => Some(BEGINNING_OF_TIME),
-        _ => ts.map(|seconds| seconds.saturating_mul(1000)),
-    };
-    Ok(Commit { table, time, changes: vec![change] })
+    let time = ts.map(|seconds| seconds.saturating_mul(1000));
+    Ok(Commit { table, time, is_snapshot: kind == "bootstrap-insert", changes: vec![change] })
 }

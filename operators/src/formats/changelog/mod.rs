@@ -7,6 +7,7 @@ mod error;
 mod json;
 mod logical_types;
 mod maxwell;
+mod sightings;
 #[cfg(test)]
 mod tests;
 mod upsert;
@@ -185,8 +186,12 @@ impl<T> ChangelogDecoder<T> {
 impl<T> Decoder<Change<T>> for ChangelogDecoder<T> {
     fn decode(&mut self, input: Input<'_>, out: &mut Vec<Decoded<Change<T>>>) -> Result<usize> {
         let mut messages = Vec::new();
+        let length = input.bytes.len();
         let taken = self.json.decode(input, &mut messages)?;
         self.open_all(None, messages, out);
+        if taken == length {
+            self.format.unwrapper.warn_of_idle_settings(&self.name);
+        }
         Ok(taken)
     }
 
@@ -199,17 +204,19 @@ impl<T> Decoder<Change<T>> for ChangelogDecoder<T> {
             }
             self.open_all(message.key, decoded, out);
         }
+        self.format.unwrapper.warn_of_idle_settings(&self.name);
         Ok(())
     }
 
     fn bookmark(&self) -> Vec<u8> {
-        let bookmark = (self.json.bookmark(), &self.format.unwrapper.tables);
+        let bookmark = (self.json.bookmark(), &self.format.unwrapper.tables, &self.format.unwrapper.latest);
         bincode::serialize(&bookmark).expect("bytes and names can be encoded")
     }
 
     fn resume(&mut self, bookmark: &[u8]) -> Result {
         let json: Vec<u8>;
-        (json, self.format.unwrapper.tables) = bincode::deserialize(bookmark).map_err(|_| {
+        (json, self.format.unwrapper.tables, self.format.unwrapper.latest) = bincode::deserialize(bookmark)
+            .map_err(|_| {
             Error::Restore(format!("{} was not read as a changelog before", self.name).into())
         })?;
         self.json.resume(&json)

@@ -93,6 +93,26 @@ fn debezium_dates_changes_by_the_database() {
 }
 
 #[test]
+fn a_snapshot_after_changes_to_its_table_has_its_own_time_even_after_a_restore() {
+    let debezium = |op: &str, table: &str, time: i64| {
+        format!(r#"{{"op":"{op}","after":{{}},"source":{{"table":"{table}","ts_ms":{time}}}}}"#)
+    };
+    let lines = [debezium("r", "a", 1), debezium("u", "a", 2), debezium("r", "b", 3), debezium("r", "a", 4)];
+    let read = file(Changelog::debezium(), &lines.each_ref().map(String::as_str));
+    assert_eq!(read, ["snapshot upsert {}", "2 upsert {}", "snapshot upsert {}", "4 upsert {}"]);
+
+    let [mut first, mut second] = [(); 2].map(|()| Changelog::maxwell().decoder("log"));
+    let mut decoded = Vec::new();
+    first
+        .decode_messages(&[Message::new(0, br#"{"type":"insert","ts":1,"data":{}}"#)], &mut decoded)
+        .unwrap();
+    second.resume(&first.bookmark()).unwrap();
+    let bootstrap = br#"{"type":"bootstrap-insert","ts":4,"data":{}}"#;
+    second.decode_messages(&[Message::new(1, bootstrap)], &mut decoded).unwrap();
+    assert_eq!(describe(decoded), ["1000 upsert {}", "4000 upsert {}"]);
+}
+
+#[test]
 fn debezium_tombstones_and_notices_change_nothing() {
     let messages = [
         "",
@@ -158,7 +178,13 @@ fn debezium_decimals_are_not_guessed() {
 
     let no_scale = r#""name":"org.apache.kafka.connect.data.Decimal""#;
     assert!(debezium_value(no_scale, r#""EtaH""#).contains("`v` is a base64 decimal of unknown scale"));
-    assert!(debezium_value(&decimal_schema(2), r#""1.5""#).contains("valid base64 decimal"));
+    assert!(debezium_value(&decimal_schema(2), r#""1.5x""#).contains("valid base64 decimal"));
+    assert_eq!(debezium_value(&decimal_schema(2), r#""-1.50""#), "-1.50");
+    let text = r#"{"op":"c","after":{"price":"123.4567"}}"#;
+    assert_eq!(
+        file(Changelog::debezium().decimal("price", 4), &[text]),
+        [r#"undated upsert {"price":123.4567}"#]
+    );
     assert!(debezium_value(&decimal_schema(i32::MIN), r#""EtaH""#).contains("valid base64 decimal"));
 }
 

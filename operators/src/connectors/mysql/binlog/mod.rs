@@ -127,7 +127,7 @@ impl Binlog {
     /// Reads on from a bookmark, if the table and the binlog are still the ones that it was made for.
     pub(super) async fn resume(server: Server, schema: Schema, bookmark: &Bookmark) -> Result<Self, Fault> {
         if schema.fingerprint != bookmark.schema_fingerprint {
-            return Err(Gap::Columns.into());
+            return Err(Gap::ColumnsSinceBookmark.into());
         }
         let binlog = Self::open(server, schema, &bookmark.file, bookmark.offset).await?;
         if binlog.bookmark.file_identity != bookmark.file_identity {

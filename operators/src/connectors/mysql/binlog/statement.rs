@@ -1,7 +1,42 @@
 //! What a statement in the binlog means for the table.
 //!
-//! Nothing here parses SQL. A statement that names the table is taken to change it, because a needless
-//! snapshot costs only time, and a missed one leaves the table wrong.
+//! Nothing here parses SQL. A statement that names the table is taken to change it, unless it has one of a few
+//! harmless shapes. A needless snapshot costs time and the exact dates of the changes during it, but a missed one
+//! leaves the table wrong.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+/// A statement that only changes indexes or the table's comment. An `ALTER` with an SQL comment in it never matches,
+/// because that may hold code.
+static KEEPS_ROWS: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"(?: [\w\s$.\x80-\xff] | `[^`]*` )";
+    let parts = format!(r"\( (?: {words} | , | \(\d+\) )* \)");
+    let clause = format!(
+        r"(?: add \s+ (?:index|key|unique|fulltext|spatial) \b {words}* {parts} [\w\s]*
+            | (?:drop|alter|rename) \s+ (?:index|key) \b {words}+
+            | (?:algorithm|lock) [\s=]+ \w+
+            | (?:enable|disable) \s+ keys
+            | comment [\s=]* '[^'\\]*' )"
+    );
+    pattern(&format!(
+        r"(?: (?:create|drop) \s+ (?:(?:unique|fulltext|spatial) \s+)? index \b
+            | alter \s+ table \s+ {NAME} \s+ {clause} (?: \s*,\s* {clause} )* [\s;]* $ )"
+    ))
+});
+
+/// A `CREATE TABLE` up to the end of the new table's name. Any table that it names later is only read.
+static CREATES_TABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(r"create \s+ table \s+ (?:if \s+ not \s+ exists \s+)? {NAME} [\s(] \s* [\w(`]"))
+});
+
+/// A table's name, perhaps with its database's.
+const NAME: &str = r"(?: [\w$.\x80-\xff] | `[^`]*` )+";
+
+fn pattern(start: &str) -> Regex {
+    Regex::new(&format!("(?ix-u)^{start}")).expect("the patterns are fixed")
+}
 
 /// The statements that a reader of rows tells apart.
 #[derive(Debug, PartialEq)]
@@ -35,12 +70,19 @@ impl<'a> Statement<'a> {
     }
 }
 
-fn first_word(sql: &str) -> &str {
+fn without_leading_comments(sql: &str) -> &str {
     let mut sql = sql.trim_start();
     while let Some((_, rest)) = sql.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
         sql = rest.trim_start();
     }
-    sql.split(|character: char| !character.is_ascii_alphabetic()).next().unwrap_or_default()
+    sql
+}
+
+fn first_word(sql: &str) -> &str {
+    without_leading_comments(sql)
+        .split(|character: char| !character.is_ascii_alphabetic())
+        .next()
+        .unwrap_or_default()
 }
 
 /// Whether `sql`, run in the database `current`, may have changed `database`.`table`.
@@ -49,6 +91,13 @@ pub(super) fn may_change(sql: &str, current: &str, database: &str, table: &str) 
     if matches!(&*verb, "grant" | "revoke" | "analyze" | "optimize" | "flush" | "savepoint") {
         return false;
     }
+    // What looks like a leading comment may be code for some versions of the server.
+    let code = if sql.contains("/*!") || sql.contains("/*M!") { sql } else { without_leading_comments(sql) };
+    if KEEPS_ROWS.is_match(code.as_bytes()) {
+        return false;
+    }
+    let head = CREATES_TABLE.find(code.as_bytes()).and_then(|head| code.get(..head.end()));
+    let sql = head.unwrap_or(sql);
     // A statement is logged in its client's character set, where such a name may be unrecognisable.
     if sql.contains(char::REPLACEMENT_CHARACTER) && !(database.is_ascii() && table.is_ascii()) {
         return true;
@@ -91,6 +140,18 @@ mod tests {
             ("ALTER TABLE rules ADD note TEXT", "other", false),
             ("ALTER TABLE other.rules ADD note TEXT", "shop", false),
             ("ALTER TABLE _rules_new ADD rules_count INT", "shop", false),
+            ("CREATE TABLE bak LIKE rules", "shop", false),
+            ("CREATE TABLE IF NOT EXISTS `a` (id INT REFERENCES rules (id))", "shop", false),
+            ("CREATE TABLE IF NOT EXISTS rules LIKE bak", "shop", true),
+            ("CREATE TABLE `shop` . `rules` (id INT)", "", true),
+            ("CREATE OR REPLACE TABLE rules LIKE bak", "shop", true),
+            ("/* migration */ CREATE UNIQUE INDEX i ON rules (v)", "shop", false),
+            ("ALTER TABLE shop.`rules` ADD INDEX `i` (v(9), id DESC), DROP KEY j, LOCK=NONE", "", false),
+            ("ALTER TABLE rules COMMENT 'a, b'", "shop", false),
+            ("ALTER TABLE rules ADD INDEX (v), DROP note", "shop", true),
+            ("ALTER TABLE rules ADD key_count DECIMAL(9)", "shop", true),
+            ("ALTER TABLE rules DROP INDEX i /*!50100 , DROP note */", "shop", true),
+            ("ALTER IGNORE TABLE rules ADD UNIQUE (v)", "shop", true),
             ("DROP DATABASE shop2", "shop", false),
             ("GRANT SELECT ON shop.rules TO app", "shop", false),
         ] {

@@ -1,0 +1,124 @@
+//! Which of the source's rows have each key, where the key is not unique in the source.
+//!
+//! A table holds one row for a key, but its source may have several: a soft-deleted row and its successor, the
+//! versions of a history, or two rows halfway through a swap of keys. Removing one that another has overridden must
+//! not remove the other. The table cannot tell, because it keeps only some of a row's columns.
+//!
+//! Only a row that is recognised counts as overridden. Any other, such as one that has only its key, stands for
+//! whatever row has the key.
+
+use std::hash::{Hash, Hasher};
+
+use flott_operators::formats::{Field, Row};
+use flott_runtime::{Result, SharedMap, States, Time};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::fields;
+
+/// These two bound the memory, also when the table's rows expire and the source never deletes them.
+const MAX_KEYS: usize = 1_000_000;
+const MAX_ROWS_PER_KEY: usize = 32;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Claim {
+    fingerprint: u64,
+    start: Time,
+}
+
+pub(super) struct Claims {
+    /// By the key's hash, in the order of arrival.
+    by_key: SharedMap<u64, SmallVec<[Claim; 1]>>,
+    /// Nothing is noted for a source that never says what a row was.
+    is_needed: bool,
+}
+
+impl Claims {
+    pub(super) fn new(is_needed: bool) -> Self {
+        Self { by_key: SharedMap::default(), is_needed }
+    }
+
+    pub(super) fn states(&mut self, states: &mut States<'_>, is_first_worker: bool) -> Result {
+        states.shared_map("claims", is_first_worker.then_some(&mut self.by_key))
+    }
+
+    /// Notes that `row` has the key from `start` on.
+    pub(super) fn add(&mut self, key: &impl Hash, row: &Row, start: Time) {
+        if !self.is_needed {
+            return;
+        }
+        let key = hash(key);
+        let room = || (self.by_key.len() < MAX_KEYS).then(SmallVec::new);
+        let Some(mut claims) = self.by_key.get(&key).cloned().or_else(room) else { return };
+        let fingerprint = fingerprint(row);
+        claims.retain(|claim| claim.fingerprint != fingerprint);
+        if claims.len() == MAX_ROWS_PER_KEY {
+            claims.remove(0);
+        }
+        claims.push(Claim { fingerprint, start });
+        self.by_key.insert(key, claims);
+    }
+
+    /// Whether another row is known to have taken the key from `row` by the time `now`.
+    pub(super) fn is_overridden(&self, key: &impl Hash, row: &Row, now: Time) -> bool {
+        let Some(claims) = self.by_key.get(&hash(key)).filter(|claims| claims.len() > 1) else {
+            return false;
+        };
+        let Some(own) = position(claims, row) else { return false };
+        let start = claims[own].start;
+        let mut started = claims.iter().enumerate().filter(|(_, other)| other.start <= now.max(start));
+        started.any(|(index, other)| (other.start, index) > (start, own))
+    }
+
+    /// Notes that a row has changed without gaining or losing its key.
+    pub(super) fn rewrite(&mut self, key: &impl Hash, before: &Row, after: &Row) {
+        self.change(key, before, |claims, own| claims[own].fingerprint = fingerprint(after));
+    }
+
+    pub(super) fn remove(&mut self, key: &impl Hash, row: &Row) {
+        self.change(key, row, |claims, own| _ = claims.remove(own));
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.by_key.clear();
+    }
+
+    /// A row that is not recognised may be any of the key's, so then all are forgotten.
+    fn change(&mut self, key: &impl Hash, row: &Row, change: impl FnOnce(&mut SmallVec<[Claim; 1]>, usize)) {
+        let key = hash(key);
+        let Some(mut claims) = self.by_key.remove(&key) else { return };
+        let Some(own) = position(&claims, row) else { return };
+        change(&mut claims, own);
+        if !claims.is_empty() {
+            self.by_key.insert(key, claims);
+        }
+    }
+}
+
+fn position(claims: &[Claim], row: &Row) -> Option<usize> {
+    let fingerprint = fingerprint(row);
+    claims.iter().position(|claim| claim.fingerprint == fingerprint)
+}
+
+fn hash(value: &impl Hash) -> u64 {
+    let mut hasher = Xxh3::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The same for a row as a snapshot and as a binlog spell it: fractions count only as far as a `FLOAT` holds them.
+fn fingerprint(row: &Row) -> u64 {
+    let mut hasher = Xxh3::new();
+    for (_, field) in row.fields() {
+        let text = match field {
+            Field::Bool(flag) => Some(if flag { "1" } else { "0" }.into()),
+            _ => fields::key(&field),
+        };
+        match text.as_deref().filter(|text| text.contains('.')).and_then(|text| text.parse::<f32>().ok()) {
+            Some(number) => number.to_bits().hash(&mut hasher),
+            None => text.hash(&mut hasher),
+        }
+    }
+    hasher.finish()
+}
