@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use crate::state::PENDING_OUTPUT;
 use crate::{
     Checkpoint, ClockReader, Context, Data, Flow, Graph, Inlet, Node, Operator, Placement, Result, States,
 };
@@ -67,7 +68,7 @@ struct Writer<T, S: Sink<T>> {
 
 impl<T: 'static, S: Sink<T>> Operator for Writer<T, S> {
     fn states(&mut self, states: &mut States<'_>) -> Result {
-        states.list("pending", &mut self.pending, Placement::First)
+        states.list(PENDING_OUTPUT, &mut self.pending, Placement::First)
     }
 
     fn open(&mut self) -> Result {

@@ -1,13 +1,13 @@
 //! One worker's operators, from being built to running.
 
 use std::cell::Cell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::SharedTask;
 use crate::control::{Control, Signal};
 use crate::rest::{self, Plan};
-use crate::state::Restored;
+use crate::state::{Claims, Restored};
 use crate::{Context, Error, Result, States, time};
 
 pub(crate) struct Dataflow {
@@ -56,13 +56,17 @@ impl Dataflow {
     }
 
     pub(crate) fn restore(&self, from: Option<&Restored>) -> Result {
-        let mut claimed = BTreeSet::new();
+        let mut claimed = Claims::new();
         for (context, task) in self.tasks.iter() {
             task.borrow_mut().states(&mut States::restoring(context, from, &mut claimed))?;
         }
         match from {
             Some(from) if !self.control.process.settings.allow_non_restored_state => {
                 from.check_owners(&claimed)
+            }
+            Some(from) if self.control.worker == 0 => {
+                from.warn_of_dropped(&claimed);
+                Ok(())
             }
             _ => Ok(()),
         }

@@ -9,6 +9,6 @@ mod shared_map;
 mod states;
 
 pub use keyed::{KeyedState, Timers};
-pub(crate) use restored::Restored;
+pub(crate) use restored::{Claims, PENDING_OUTPUT, Restored};
 pub use shared_map::SharedMap;
 pub use states::{Placement, States};

@@ -1,9 +1,15 @@
 //! The checkpoint that a job starts from, as one process holds it while its workers restore.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::storage::{Restore, Shard, StateId, Storage};
 use crate::{Error, Result, schema};
+
+/// The name of the state in which a sink describes its output. Only a sink of the same kind can own it.
+pub(crate) const PENDING_OUTPUT: &str = "pending output";
+
+/// The states that a job's operators have named, each with its schema.
+pub(crate) type Claims = BTreeMap<StateId, String>;
 
 pub(crate) struct Restored {
     location: String,
@@ -23,6 +29,12 @@ enum Misfit {
          drop that state with --allow-non-restored-state"
     )]
     Ownerless { location: String, states: String },
+    #[error(
+        "{location} lists the last output of {sinks}, which this job has dropped or sends to another kind of \
+         place. If the last run finished or was stopped, that output is committed: add \
+         --allow-non-restored-state. If it failed or was killed, first run it again as it was, and stop it"
+    )]
+    PendingOutput { location: String, sinks: String },
     #[error("in {location}, state {state} has the type {saved}, but the job now keeps {current} there")]
     ChangedType { location: String, state: String, saved: String, current: String },
     #[error("in {location}, state {state} cannot be read: {cause}")]
@@ -58,6 +70,8 @@ impl Restored {
         match self.states.get(state) {
             None => Ok(&[]),
             Some(saved) if schema::compatible(&saved.schema, current) => Ok(&saved.shards),
+            // It is without an owner, which `check_owners` deals with.
+            Some(_) if state.name == PENDING_OUTPUT => Ok(&[]),
             Some(saved) => Err(Misfit::ChangedType {
                 location: self.location.clone(),
                 state: label(state),
@@ -74,12 +88,34 @@ impl Restored {
     }
 
     /// Refuses the checkpoint if it holds more than the `claimed` states.
-    pub(crate) fn check_owners(&self, claimed: &BTreeSet<StateId>) -> Result {
-        let ownerless: Vec<_> =
-            self.states.keys().filter(|state| !claimed.contains(state)).map(label).collect();
-        if ownerless.is_empty() {
-            return Ok(());
+    pub(crate) fn check_owners(&self, claimed: &Claims) -> Result {
+        let (outputs, others): (Vec<_>, Vec<_>) =
+            self.ownerless(claimed).partition(|state| state.name == PENDING_OUTPUT);
+        let location = self.location.clone();
+        if outputs.is_empty() && others.is_empty() {
+            Ok(())
+        } else if others.is_empty() {
+            let sinks: Vec<_> = outputs.iter().map(|state| format!("sink `{}`", state.operator)).collect();
+            Err(Misfit::PendingOutput { location, sinks: sinks.join(" and ") }.into())
+        } else {
+            let states: Vec<_> = others.into_iter().chain(outputs).map(label).collect();
+            Err(Misfit::Ownerless { location, states: states.join(", ") }.into())
         }
-        Err(Misfit::Ownerless { location: self.location.clone(), states: ownerless.join(", ") }.into())
+    }
+
+    /// Names in the log each state that the job goes on without.
+    pub(crate) fn warn_of_dropped(&self, claimed: &Claims) {
+        for state in self.ownerless(claimed) {
+            tracing::warn!("dropping {state}, which has no owner in this job (--allow-non-restored-state)");
+        }
+    }
+
+    /// Empty lists, keyed states and timers are never among these, since a checkpoint does not list them.
+    fn ownerless(&self, claimed: &Claims) -> impl Iterator<Item = &StateId> {
+        self.states.iter().filter_map(|(state, saved)| {
+            let is_owned =
+                claimed.get(state).is_some_and(|current| schema::compatible(&saved.schema, current));
+            (!is_owned).then_some(state)
+        })
     }
 }

@@ -2,12 +2,12 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::Hash;
 
 use serde::Serialize;
 
-use super::{KeyedState, Restored, SharedMap, Timers};
+use super::{Claims, KeyedState, Restored, SharedMap, Timers};
 use crate::data::{self, CodecError, Data, Sequence};
 use crate::storage::{Section, Shard, StateId};
 use crate::{Context, Error, Key, Result, Time, schema};
@@ -27,7 +27,8 @@ pub enum Placement<'a, T> {
 
 /// Is told of each piece of an operator's state, and either saves it or restores it.
 ///
-/// A piece's name and type are part of the checkpoint: a job that has changed either is refused.
+/// A piece's name and type are part of the checkpoint: a job that has changed either is refused, unless the piece
+/// was an empty list, keyed state or set of timers.
 pub struct States<'a> {
     context: &'a Context,
     mode: Mode<'a>,
@@ -35,7 +36,7 @@ pub struct States<'a> {
 
 enum Mode<'a> {
     Save(&'a mut Vec<Section>),
-    Restore { from: Option<&'a Restored>, claimed: &'a mut BTreeSet<StateId> },
+    Restore { from: Option<&'a Restored>, claimed: &'a mut Claims },
 }
 
 type Shards = Vec<(Shard, Option<Vec<u8>>)>;
@@ -48,7 +49,7 @@ impl<'a> States<'a> {
     pub(crate) fn restoring(
         context: &'a Context,
         from: Option<&'a Restored>,
-        claimed: &'a mut BTreeSet<StateId>,
+        claimed: &'a mut Claims,
     ) -> Self {
         Self { context, mode: Mode::Restore { from, claimed } }
     }
@@ -182,7 +183,7 @@ impl<'a> States<'a> {
     ) -> Result {
         let state = self.id(name);
         let Mode::Restore { from, claimed } = &mut self.mode else { return Ok(()) };
-        if !claimed.insert(state.clone()) {
+        if claimed.insert(state.clone(), schema.to_owned()).is_some() {
             return Err(Error::settings(format!(
                 "operator `{}` has two states called `{name}`",
                 state.operator
