@@ -22,6 +22,7 @@ pub struct Checkpoint {
     id: u64,
     last: bool,
     saves_state: bool,
+    is_savepoint: bool,
 }
 
 impl Checkpoint {
@@ -38,6 +39,11 @@ impl Checkpoint {
     /// Whether state is saved. In a job that takes no checkpoints, it is only for a savepoint.
     pub fn saves_state(&self) -> bool {
         self.saves_state
+    }
+
+    /// Whether a savepoint was ordered of it. Another job may start from that while this one goes on.
+    pub fn is_savepoint(&self) -> bool {
+        self.is_savepoint
     }
 }
 
@@ -109,7 +115,12 @@ impl Coordinator {
         self.copies = self.orders.take_due(last);
         let is_ordered = !self.copies.is_empty();
         if last || is_ordered || (saving && self.due <= now) || tick::epoch_is_old(control.open_tick()) {
-            let checkpoint = Checkpoint { id: self.next_id, last, saves_state: saving || is_ordered };
+            let checkpoint = Checkpoint {
+                id: self.next_id,
+                last,
+                saves_state: saving || is_ordered,
+                is_savepoint: is_ordered,
+            };
             savepoints::tell_begun(&control.process, checkpoint, &self.copies);
             self.next_id += 1;
             self.due = now + control.process.settings.checkpoint_interval;

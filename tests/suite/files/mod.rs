@@ -2,6 +2,7 @@
 
 mod commands;
 mod events;
+mod pending;
 mod sinks;
 mod tables;
 

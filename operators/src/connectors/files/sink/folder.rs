@@ -1,20 +1,20 @@
 //! One worker's writer of a folder of parts.
 //!
 //! A checkpoint holds the length of every hidden part. Those that are complete are published once it is durable.
-//! Recovery cuts each to its saved length, publishes it, and removes the job's other hidden parts.
+//! Recovery publishes the ones that it lists, and removes the job's other hidden parts.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use flott_runtime::{Checkpoint, Context, Error, Result, Time, time};
+use flott_runtime::{Checkpoint, Context, Result, Time, time};
 use memchr::memchr;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::part::{self, Part};
+use super::pending::{self, PendingParts};
 use super::unwritable;
 
 /// Without checkpoints or a stated age, a part may grow as old as the job was when it began, within these bounds.
@@ -28,25 +28,9 @@ pub(super) struct Rolling {
     pub(super) age: Option<Duration>,
 }
 
-/// One worker's hidden parts at a checkpoint, each with its length.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct PendingParts {
-    complete: Vec<(String, u64)>,
-    growing: Option<(String, u64)>,
-}
-
-impl PendingParts {
-    fn all(&self) -> impl Iterator<Item = &(String, u64)> {
-        self.complete.iter().chain(&self.growing)
-    }
-
-    pub(super) fn warn_of_other_target(&self, target: &Path) {
-        self.all().for_each(|(name, _)| warn_of_missing(name, target));
-    }
-}
-
 pub(super) struct Folder {
     path: PathBuf,
+    absolute_path: String,
     context: Context,
     rolling: Rolling,
     /// How the names of this sink's parts start, in all attempts of this run.
@@ -57,6 +41,8 @@ pub(super) struct Folder {
     growing: Option<Part>,
     /// Parts that wait for the next checkpoint.
     complete: Vec<(String, u64)>,
+    /// Complete parts that a checkpoint lists at a shorter length. They stay locked until they are published.
+    held: Vec<Part>,
     has_unsynced_names: bool,
 }
 
@@ -69,25 +55,26 @@ impl Folder {
         recovered: Vec<PendingParts>,
     ) -> Result<Self> {
         fs::create_dir_all(path).map_err(|cause| unwritable(path, cause))?;
+        let absolute_path = path::absolute(path).map_err(|cause| unwritable(path, cause))?;
         // Two sinks of one job may share a folder.
         let sink = xxh3_64(context.operator_id().as_bytes()) as u32;
         let folder = Self {
             path: path.to_owned(),
+            absolute_path: absolute_path.to_string_lossy().into_owned(),
             context: context.clone(),
             rolling,
-            prefix: format!("part-{}-{sink:08x}-", context.lineage()),
+            prefix: format!("{}{sink:08x}-", pending::run_prefix(context)),
             extension: extension.to_owned(),
             opened: Instant::now(),
             last_number: 0,
             growing: None,
             complete: Vec::new(),
+            held: Vec::new(),
             has_unsynced_names: false,
         };
         if context.worker() == 0 {
-            folder.recover(&recovered).map_err(|cause| match cause.kind() {
-                ErrorKind::InvalidData => Error::input(path.display(), cause),
-                _ => unwritable(path, cause),
-            })?;
+            recovered.iter().try_for_each(|pending| pending.recover(Some(path), context))?;
+            folder.remove_leftovers().map_err(|cause| pending::unrecoverable(path, cause))?;
         }
         Ok(folder)
     }
@@ -100,32 +87,33 @@ impl Folder {
     pub(super) fn prepare(&mut self, checkpoint: Checkpoint) -> Result<Option<PendingParts>> {
         self.make_durable(checkpoint).map_err(|cause| unwritable(&self.path, cause))?;
         let growing = self.growing.as_ref().map(|part| (part.name.clone(), part.len));
-        let pending = PendingParts { complete: mem::take(&mut self.complete), growing };
+        let pending = PendingParts {
+            folder: self.absolute_path.clone(),
+            complete: mem::take(&mut self.complete),
+            growing,
+        };
         Ok((!pending.complete.is_empty() || pending.growing.is_some()).then_some(pending))
     }
 
-    pub(super) fn commit(&self, pending: &PendingParts) -> Result {
+    pub(super) fn commit(&mut self, pending: &PendingParts) -> Result {
         if pending.complete.is_empty() {
             return Ok(());
         }
         let published = pending.complete.iter().try_for_each(|(name, _)| part::publish(&self.path, name));
+        self.held.retain(|part| pending.complete.iter().all(|(name, _)| *name != part.name));
         published.and_then(|()| part::sync_names(&self.path)).map_err(|cause| unwritable(&self.path, cause))
     }
 
-    fn recover(&self, recovered: &[PendingParts]) -> io::Result<()> {
-        for (name, len) in recovered.iter().flat_map(PendingParts::all) {
-            if part::hidden(&self.path, name).try_exists()? {
-                part::salvage(&self.path, name, *len)?;
-            } else if !self.path.join(name).try_exists()? {
-                warn_of_missing(name, &self.path);
-            }
-        }
-        let (own_run, mut foreign) = (format!("part-{}-", self.context.lineage()), 0);
+    fn remove_leftovers(&self) -> io::Result<()> {
+        let (own_run, mut foreign) = (pending::run_prefix(&self.context), 0);
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
             let file_name = entry.file_name();
             match file_name.to_string_lossy().strip_prefix('.') {
-                Some(name) if name.starts_with(&self.prefix) => fs::remove_file(entry.path())?,
+                Some(name) if name.starts_with(&self.prefix) => {
+                    pending::await_release(&self.path, name)?;
+                    fs::remove_file(entry.path())?;
+                }
                 Some(name) if name.starts_with("part-") && !name.starts_with(&own_run) => foreign += 1,
                 _ => {}
             }
@@ -189,9 +177,11 @@ impl Folder {
     /// Completes the growing part.
     fn roll(&mut self) -> io::Result<()> {
         let Some(part) = &mut self.growing else { return Ok(()) };
+        let is_listed = part.was_synced();
         part.sync()?;
         if self.context.checkpoints_enabled() {
             self.complete.push((part.name.clone(), part.len));
+            self.held.extend(self.growing.take_if(|_| is_listed));
         } else {
             part::publish(&self.path, &part.name)?;
         }
@@ -201,7 +191,12 @@ impl Folder {
 
     fn make_durable(&mut self, checkpoint: Checkpoint) -> io::Result<()> {
         let outlives_checkpoints = self.rolling.size.is_some() || self.rolling.age.is_some();
-        if checkpoint.is_last() || !outlives_checkpoints || !self.context.checkpoints_enabled() {
+        // A job that starts from a savepoint must not have to cut a part that this one goes on with.
+        if checkpoint.is_last()
+            || checkpoint.is_savepoint()
+            || !outlives_checkpoints
+            || !self.context.checkpoints_enabled()
+        {
             self.roll()?;
         }
         self.growing.as_mut().map_or(Ok(()), Part::sync)?;
@@ -220,12 +215,4 @@ impl Drop for Folder {
             tracing::warn!("output is left in {}: {cause}", part::hidden(&self.path, &name).display());
         }
     }
-}
-
-fn warn_of_missing(part: &str, target: &Path) {
-    tracing::warn!(
-        "{part}, which the checkpoint lists, is not in {}. Unless it was moved away after its commit, it is still \
-         hidden where it was written",
-        target.display()
-    );
 }

@@ -2,6 +2,7 @@
 
 mod folder;
 mod part;
+mod pending;
 mod single;
 
 use std::io::{self, ErrorKind};
@@ -10,7 +11,8 @@ use std::time::Duration;
 
 use flott_runtime::{Checkpoint, Context, Error, Result, Sink};
 
-use self::folder::{Folder, PendingParts, Rolling};
+use self::folder::{Folder, Rolling};
+use self::pending::PendingParts;
 use self::single::Single;
 use crate::formats::Encoding;
 
@@ -77,8 +79,9 @@ impl<T, E: Encoding<T>> Sink<T> for FileSink<E> {
                 Folder::open(&self.path, self.encoding.extension(), self.rolling, context, recovered)?;
             Target::Folder(Box::new(folder))
         } else {
-            recovered.iter().for_each(|pending| pending.warn_of_other_target(&self.path));
-            Target::Single(Single::open(&self.path, context)?)
+            let single = Single::open(&self.path, context)?;
+            recovered.iter().try_for_each(|pending| pending.recover(None, context))?;
+            Target::Single(single)
         });
         Ok(())
     }
@@ -107,7 +110,7 @@ impl<T, E: Encoding<T>> Sink<T> for FileSink<E> {
     }
 
     fn commit(&mut self, pending: PendingParts) -> Result {
-        match &self.target {
+        match &mut self.target {
             Some(Target::Folder(folder)) => folder.commit(&pending),
             _ => Ok(()),
         }

@@ -1,10 +1,11 @@
 //! One file of a folder sink. It is written under its name with a dot in front, and renamed when it is complete.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+/// A hidden part, which is locked for as long as this lives.
 pub(super) struct Part {
     pub(super) name: String,
     pub(super) begun: Instant,
@@ -17,6 +18,8 @@ pub(super) struct Part {
 impl Part {
     pub(super) fn create(folder: &Path, name: String) -> io::Result<Self> {
         let file = File::create_new(hidden(folder, &name))?;
+        // A file system without locks can still take output.
+        let _ = file.lock();
         Ok(Self { name, begun: Instant::now(), len: 0, file, synced_len: 0 })
     }
 
@@ -24,6 +27,11 @@ impl Part {
         self.file.write_all(lines)?;
         self.len += lines.len() as u64;
         Ok(())
+    }
+
+    /// Whether some of it has been made durable.
+    pub(super) fn was_synced(&self) -> bool {
+        self.synced_len > 0
     }
 
     pub(super) fn sync(&mut self) -> io::Result<()> {
@@ -40,7 +48,16 @@ pub(super) fn hidden(folder: &Path, name: &str) -> PathBuf {
 }
 
 pub(super) fn publish(folder: &Path, name: &str) -> io::Result<()> {
-    fs::rename(hidden(folder, name), folder.join(name))
+    match fs::rename(hidden(folder, name), folder.join(name)) {
+        // A job that started from the same checkpoint was quicker.
+        Err(cause) if cause.kind() == ErrorKind::NotFound && folder.join(name).try_exists()? => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// Whether a running job has this hidden part open.
+pub(super) fn is_held(folder: &Path, name: &str) -> io::Result<bool> {
+    Ok(matches!(File::open(hidden(folder, name))?.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Publishes the first `len` bytes of a part that its writer did not complete.
@@ -48,7 +65,7 @@ pub(super) fn salvage(folder: &Path, name: &str, len: u64) -> io::Result<()> {
     let file = File::options().write(true).open(hidden(folder, name))?;
     if file.metadata()?.len() < len {
         return Err(io::Error::new(
-            io::ErrorKind::InvalidData,
+            ErrorKind::InvalidData,
             format!(".{name} has lost some of its {len} bytes"),
         ));
     }
