@@ -177,9 +177,15 @@ impl Broker {
 
     /// Creates a topic whose name starts with `name` and is unlike any other's.
     pub fn create_topic(&self, name: &str, partitions: i32) -> Topic<'_> {
+        self.create_topic_with(name, partitions, &[])
+    }
+
+    /// Like [`Broker::create_topic`], with `settings` such as `max.message.bytes`.
+    pub fn create_topic_with(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Topic<'_> {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         let topic = self.topic(&format!("{name}-{}", CREATED.fetch_add(1, Ordering::Relaxed)));
         let request = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
+        let request = settings.iter().fold(request, |request, (name, value)| request.set(name, value));
         block_on(self.admin().create_topics([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
         topic.await_partitions(partitions);
         topic
@@ -295,6 +301,14 @@ impl Topic<'_> {
         let admin = self.broker.admin();
         block_on(admin.create_partitions([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
         self.await_partitions(partitions);
+    }
+
+    /// Deletes the topic.
+    pub fn delete(&self) {
+        let admin = self.broker.admin();
+        block_on(admin.delete_topics(&[&self.name], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        let client = self.consumer("deleting");
+        crate::dataflow::eventually("the topic to be gone", || self.partitions(&client).is_empty());
     }
 
     /// Deletes the records before `offset`, as retention does.

@@ -162,3 +162,45 @@ fn canal_and_maxwell_topics_enrich_events_at_their_time() {
         assert_eq!(cents, [None, Some(10), Some(20), None], "{format}");
     }
 }
+
+#[test]
+fn a_marker_topic_that_may_lose_its_markers_or_is_gone_is_warned_of() {
+    let (broker, workspace) = (Broker::shared(), Workspace::with(&[RULES, ("in.jsonl", "{\"id\":7}\n")]));
+    let [alerts, markers] = ["alerts", "expiring"].map(|name| broker.create_topic(name, 1));
+    let command = format!(
+        "match --events in.jsonl --rules rules.csv --output {}?marker-topic={} -p 1 --checkpoint-dir state",
+        alerts.url(),
+        markers.name()
+    );
+    workspace.run(&command).succeeded().said(&[markers.name(), "cleanup.policy=delete"]);
+    // A run's only match may be committed before its last checkpoint.
+    let mut id = 7;
+    eventually("a run that ends with output in its checkpoint", || {
+        id += 1;
+        workspace.append("in.jsonl", &format!("{{\"id\":{id}}}\n"));
+        markers.delete();
+        workspace.run(&command).succeeded().stderr.contains("is gone")
+    });
+    let log = workspace.run(&command).succeeded().stderr;
+    assert!(!log.contains("marker topic"), "{log}");
+}
+
+#[test]
+fn output_moves_between_a_topic_and_a_folder() {
+    let workspace = Workspace::with(&[RULES, ("in.jsonl", "{\"id\":7}\n")]);
+    let alerts = Broker::shared().create_topic("alerts", 1);
+    let job = "match --events in.jsonl --rules rules.csv -p 1 --checkpoint-dir state --output";
+    let to_topic = format!("{job} {}?marker-topic={}-commits", alerts.url(), alerts.name());
+    // The second run has nothing to commit.
+    workspace.run(&to_topic).succeeded();
+    workspace.run(&to_topic).succeeded();
+    workspace.append("in.jsonl", "{\"id\":8}\n");
+    workspace.run(&format!("{job} out/ --roll-age 1h")).succeeded();
+
+    workspace.append("in.jsonl", "{\"id\":9}\n");
+    let refusal = workspace.run(&to_topic).said(&["sink `output`", "--allow-non-restored-state"]);
+    assert_ne!(refusal.status, Some(0));
+    let allowed = workspace.run(&format!("{to_topic} --allow-non-restored-state"));
+    allowed.succeeded().said(&["dropping state `pending output` of operator `output`"]);
+    assert_eq!((alerts.await_values(2).len(), workspace.records("out").len()), (2, 1));
+}

@@ -8,12 +8,19 @@ use super::*;
 /// The transactional id and the marker key of each writer.
 type Writers = Arc<Mutex<Vec<(String, String)>>>;
 
-/// A Kafka sink whose job dies once all its output is in a durable checkpoint, before any is committed.
+/// A Kafka sink that meets its `fate` once all its output is in a durable checkpoint, before any is committed.
 struct Doomed {
+    fate: Box<dyn Fn() -> Result>,
     sink: KafkaSink<Order>,
     held: Vec<Order>,
     is_last: bool,
     writers: Writers,
+}
+
+impl Doomed {
+    fn new(sink: KafkaSink<Order>, writers: Writers, fate: impl Fn() -> Result + 'static) -> Self {
+        Self { fate: Box::new(fate), sink, held: Vec::new(), is_last: false, writers }
+    }
 }
 
 impl Sink<Order> for Doomed {
@@ -45,7 +52,10 @@ impl Sink<Order> for Doomed {
     }
 
     fn commit(&mut self, pending: PendingMessages) -> Result {
-        if self.is_last { Err(Error::function("killed")) } else { self.sink.commit(pending) }
+        if self.is_last {
+            (self.fate)()?;
+        }
+        self.sink.commit(pending)
     }
 }
 
@@ -89,7 +99,7 @@ impl Copier {
     fn crash_before_commit(&self, options: &Options) -> Vec<(String, String)> {
         let writers = Writers::default();
         let noted = writers.clone();
-        let doom = move |sink| Doomed { sink, held: Vec::new(), is_last: false, writers: noted.clone() };
+        let doom = move |sink| Doomed::new(sink, noted.clone(), || Err(Error::function("killed")));
         assert_fails(self.start(options, "stop=end", doom).finish(), &["killed"]);
         assert_eq!(self.output.values(), [""; 0]);
         writers.lock().unwrap().clone()
@@ -179,6 +189,49 @@ fn a_fenced_writer_finds_out_what_it_has_committed_and_goes_on() {
     copy.output.await_values(410);
     job.stop().unwrap();
     copy.assert_output(0..410);
+}
+
+#[test]
+fn a_writer_that_stood_still_before_its_first_commit_does_not_repeat_its_successor() {
+    let (copy, state, new_state) =
+        (Arc::new(Copier::new("frozen", 1)), tempdir().unwrap(), tempdir().unwrap());
+    let mut options = checkpointed(1, new_state.path());
+    options.from_savepoint = Some(state.path().display().to_string());
+    let successor = copy.clone();
+    let take_over = move || {
+        successor.finish(&options);
+        successor.assert_output(0..400);
+        Ok(())
+    };
+    let freeze = move |sink| Doomed::new(sink, Writers::default(), take_over.clone());
+    copy.start(&checkpointed(1, state.path()), "stop=end", freeze).finish().unwrap();
+    copy.assert_output(0..400);
+}
+
+#[test]
+fn weaker_acknowledgements_serve_at_least_once_only() {
+    let (job, state) = (Copier::new("acks", 1), tempdir().unwrap());
+    let to = format!("{}?acks=1", job.output.url());
+    let refused = copy(&checkpointed(1, state.path()), job.input.url(), to.clone());
+    assert!(assert_fails(refused, &["acks=all", "guarantee=at-least-once"]).is_fatal());
+    copy(&workers(1), job.input.url(), to).unwrap();
+    job.assert_output(0..400);
+}
+
+#[test]
+fn a_batch_over_the_topics_limit_names_that_topic_and_the_way_out() {
+    let (mut job, state) = (Copier::new("batch", 1), tempdir().unwrap());
+    job.output = Broker::shared().create_topic_with("narrow", 1, &[("max.message.bytes", "1000")]);
+    let options = checkpointed(1, state.path());
+    job.crash_before_commit(&options);
+    let other = Broker::shared().create_topic("wide", 1);
+    let resume = |property| {
+        let to = format!("{}?marker-topic={}&{property}", other.url(), job.markers.name());
+        copy(&options, job.input.url(), to)
+    };
+    assert_fails(resume("linger.ms=1000"), &[job.output.name(), "max.message.bytes", "batch.size"]);
+    resume("batch.size=500").unwrap();
+    job.assert_output(0..400);
 }
 
 #[test]

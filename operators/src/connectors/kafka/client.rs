@@ -38,7 +38,12 @@ pub(super) fn create<C: FromClientConfigAndContext<Listener>>(
     let chosen = url.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     for (name, value) in DEFAULTS.iter().chain(defaults).copied().chain(chosen).chain(fixed.iter().copied()) {
         // Properties are applied in no order, so an alias must not stand beside the name it means.
-        config.set(if name == "queue.buffering.max.ms" { "linger.ms" } else { name }, value);
+        let name = match name {
+            "queue.buffering.max.ms" => "linger.ms",
+            "request.required.acks" => "acks",
+            name => name,
+        };
+        config.set(name, value);
     }
     let debug = url.property("debug").is_some();
     config.set("bootstrap.servers", &url.brokers);
@@ -128,11 +133,13 @@ impl Listener {
     }
 
     pub(super) fn check_deliveries(&self) -> Result<(), BrokerError> {
-        self.heard()
-            .delivery_error
-            .clone()
-            .map_or(Ok(()), Err)
-            .map_err(BrokerError::during("write a message"))
+        match self.heard().delivery_error.clone() {
+            None => Ok(()),
+            Some(KafkaError::MessageProduction(RDKafkaErrorCode::MessageSizeTooLarge)) => {
+                Err(BrokerError::OverTopicLimit)
+            }
+            Some(cause) => Err(BrokerError::Request { action: "write a message", cause }),
+        }
     }
 }
 

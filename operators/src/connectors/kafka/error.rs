@@ -33,6 +33,10 @@ pub(super) enum SettingsError {
         "exactly-once output to Kafka needs checkpoints: set --checkpoint-dir, or `guarantee=at-least-once`"
     )]
     NoCheckpoints,
+    #[error(
+        "exactly-once output to Kafka needs `acks=all`: leave `acks` out, or set `guarantee=at-least-once`"
+    )]
+    WeakAcks,
 }
 
 impl From<SettingsError> for Error {
@@ -64,6 +68,11 @@ pub(super) enum BrokerError {
          max.message.bytes with it"
     )]
     TooLarge { size: usize },
+    #[error(
+        "the topic refuses a message, or a batch of them, as too large; raise the topic's max.message.bytes, or, \
+         if each message fits, set the property batch.size below that"
+    )]
+    OverTopicLimit,
 }
 
 impl BrokerError {
@@ -76,7 +85,7 @@ impl BrokerError {
     pub(super) fn is_lasting(&self) -> bool {
         use RDKafkaErrorCode as Code;
         let code = match self {
-            Self::Handshake(_) | Self::NoTopic | Self::TooLarge { .. } => return true,
+            Self::Handshake(_) | Self::NoTopic | Self::TooLarge { .. } | Self::OverTopicLimit => return true,
             Self::Unreachable(_) | Self::MarkersHeldUp(_) => return false,
             Self::MarkerTopic { cause, .. } => Some(*cause),
             Self::Request { cause: KafkaError::Transaction(cause), .. } => Some(cause.code()),

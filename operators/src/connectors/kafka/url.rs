@@ -91,6 +91,13 @@ impl KafkaUrl {
         self.properties.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
+    /// Whether a message counts as written only once all replicas in sync have it, as idempotence requires.
+    pub(super) fn awaits_all_replicas(&self) -> bool {
+        let acks =
+            self.properties.iter().rfind(|(name, _)| name == "acks" || name == "request.required.acks");
+        acks.is_none_or(|(_, value)| value == "-1" || value.eq_ignore_ascii_case("all"))
+    }
+
     fn read_properties(&mut self, path: &Path) -> Result<(), SettingsError> {
         let text = std::fs::read_to_string(path)
             .map_err(|cause| SettingsError::PropertiesFile { path: path.to_owned(), cause })?;

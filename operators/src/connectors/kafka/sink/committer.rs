@@ -2,8 +2,8 @@
 //!
 //! librdkafka cannot resume a transaction after a crash, so none is left open across a checkpoint.
 //! Instead the checkpoint holds the output, and once it is durable, one transaction writes that output and
-//! a marker. Whoever cannot know whether this has happened, after a restore or an error, fences the writer
-//! and looks for the marker. These steps are safe to repeat, by anybody and at any time.
+//! a marker. Whoever cannot know whether this has happened, after a restore, an error or a pause of its own,
+//! fences the writer and looks for the marker. These steps are safe to repeat, by anybody and at any time.
 //!
 //! The work runs on a thread beside the worker. The sink waits for it before it prepares the next
 //! checkpoint, so the latest checkpoint always holds all output that may be missing from Kafka.
@@ -153,22 +153,26 @@ impl<'a> Session<'a> {
 
     fn attempt(&mut self, pending: &PendingMessages, maybe_written: bool) -> Result {
         let PendingMessages { writer, checkpoint, messages } = pending;
+        // Errors name the topic that the output is bound for, which need not be the job's present one.
+        let url = &KafkaUrl { topic: writer.topic.clone(), ..self.url.clone() };
+        // While this process stood still, a successor may have written the output. A producer from before then
+        // is fenced, but a new one fences the successor in turn, and must ask.
+        let is_in_doubt = maybe_written || self.producer.is_none();
         let producer = match self.producer.take() {
             Some(producer) => producer,
             None => {
-                let producer = Producer::new(self.url, Some(&writer.transactional_id), self.timeout)?;
-                producer.fence().map_err(|error| error.at(self.url))?;
+                let producer = Producer::new(url, Some(&writer.transactional_id), self.timeout)?;
+                producer.fence().map_err(|error| error.at(url))?;
                 producer
             }
         };
         let done = messages.is_empty()
-            || (maybe_written && markers::is_committed(self.url, writer, *checkpoint, self.timeout)?);
+            || (is_in_doubt && markers::is_committed(url, writer, *checkpoint, self.timeout)?);
         if !done {
             if maybe_written {
                 let id = &writer.transactional_id;
                 tracing::info!(
-                    "{}: writing output of checkpoint {checkpoint} that {id} had not committed",
-                    self.url
+                    "{url}: writing output of checkpoint {checkpoint} that {id} had not committed"
                 );
             }
             let write = || {
@@ -183,7 +187,7 @@ impl<'a> Session<'a> {
                 producer.drain()?;
                 markers::write(&producer, writer, *checkpoint)
             };
-            producer.transact(write).map_err(|error| error.at(self.url))?;
+            producer.transact(write).map_err(|error| error.at(url))?;
         }
         self.producer = Some(producer);
         Ok(())

@@ -139,6 +139,9 @@ impl<T: 'static> Sink<T> for KafkaSink<T> {
             None => context.checkpoints_enabled(),
         };
         let Settings { url, timeout, marker_topic, .. } = &self.settings;
+        if exactly_once && !url.awaits_all_replicas() {
+            return Err(SettingsError::WeakAcks.into());
+        }
         let connect = || -> Result<Producer> {
             let producer = Producer::new(url, None, *timeout)?;
             producer.connect(&url.topic).map_err(|error| error.at(url))?;
@@ -147,13 +150,16 @@ impl<T: 'static> Sink<T> for KafkaSink<T> {
         self.delivery = if exactly_once {
             if context.worker() == 0 {
                 connect()?;
-                markers::create_topic(url, marker_topic)?;
             }
             let (writer, max_size) = (self.writer(context)?, self.settings.max_message_size());
             Delivery::AfterCheckpoint { writer, messages: Messages::default(), max_size }
         } else {
             Delivery::AtOnce(connect()?)
         };
+
+        if context.worker() == 0 {
+            markers::set_up(url, &recovered, exactly_once.then_some(marker_topic.as_str()))?;
+        }
 
         // Two sinks of one job must recover side by side, as the writers of one sink do. New output cannot
         // overtake the old: it waits for a checkpoint, and that for this worker's `prepare`.
@@ -207,6 +213,10 @@ impl<T: 'static> Sink<T> for KafkaSink<T> {
             Delivery::Unopened => Ok(None),
             Delivery::AtOnce(producer) => {
                 producer.drain().map(|()| None).map_err(|error| error.at(&self.settings.url))
+            }
+            // No transaction is open and none will follow, so the next run may do without this sink.
+            Delivery::AfterCheckpoint { messages, .. } if checkpoint.is_last() && messages.is_empty() => {
+                Ok(None)
             }
             // Even without messages, this tells a recovery whom to fence.
             Delivery::AfterCheckpoint { writer, messages, .. } => Ok(Some(PendingMessages {

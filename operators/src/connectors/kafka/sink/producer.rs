@@ -22,12 +22,16 @@ impl Producer {
         timeout: Duration,
     ) -> Result<Self, SettingsError> {
         let milliseconds = timeout.as_millis().to_string();
-        let mut defaults = vec![("partitioner", "murmur2_random"), ("enable.idempotence", "true")];
+        let mut defaults = vec![("partitioner", "murmur2_random")];
+        if url.awaits_all_replicas() {
+            defaults.push(("enable.idempotence", "true"));
+        }
         let mut fixed = vec![("delivery.report.only.error", "true")];
         match transactional_id {
             Some(id) => {
                 defaults.push(("transaction.timeout.ms", &milliseconds));
-                fixed.push(("transactional.id", id));
+                // A job with weaker settings may have to commit what an earlier one left.
+                fixed.extend([("transactional.id", id), ("acks", "all"), ("enable.idempotence", "true")]);
             }
             None => defaults.extend([("message.timeout.ms", milliseconds.as_str()), ("linger.ms", "1")]),
         }
