@@ -65,3 +65,8 @@ fn windows() {
 fn interval_joins_over_and_temporal_joins() {
     compare("time");
 }
+
+#[test]
+fn combined() {
+    compare("combined");
+}

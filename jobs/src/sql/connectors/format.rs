@@ -4,9 +4,11 @@ use flott_operators::formats::{Changelog, Encoding};
 use flott_runtime::{Error, Result};
 
 use super::options::Options;
+use super::sink::written;
 use crate::expr::Value;
 use crate::sql::Checked;
 use crate::sql::bind::unsupported;
+use crate::sql::plan::Plan;
 use crate::sql::run::RowKind;
 use crate::sql::scalar::text::{Style, render, write_json, write_string};
 use crate::sql::tuple::Tuple;
@@ -142,8 +144,8 @@ pub(super) struct Written {
 
 impl Writer {
     /// Writes the rows of `plan` as JSON objects.
-    pub(in crate::sql) fn json(plan: &crate::sql::plan::Plan) -> Self {
-        Self { format: Format::new(Syntax::Json), columns: super::written(plan), label: String::new() }
+    pub(in crate::sql) fn json(plan: &Plan) -> Self {
+        Self { format: Format::new(Syntax::Json), columns: written(plan), label: String::new() }
     }
 
     pub(in crate::sql) fn object(&self, row: &Tuple, out: &mut Vec<u8>) {

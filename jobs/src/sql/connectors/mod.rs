@@ -11,24 +11,23 @@ mod kafka;
 mod mysql;
 mod options;
 mod read;
+mod sink;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flott_operators::connectors::Files;
-use flott_operators::{Change, DataSink, DataStream, Environment};
+use flott_operators::{Change, DataStream, Environment};
 use flott_runtime::time::NO_TIME;
 use flott_runtime::{EventTime, IntoInput, Result, Time};
 
 pub(super) use self::format::Writer;
-use self::format::{Format, Syntax, Written};
 use self::options::Options;
 pub(super) use self::read::{Metadata, Reader};
+pub(super) use self::sink::Sink;
 use super::Checked;
 use super::bind::unsupported;
-use super::plan::Plan;
-use super::run::{Changes, RowKind};
+use super::run::Changes;
 use super::table::{Origin, Table};
 use super::tuple::Tuple;
 use crate::expr::CompileError;
@@ -231,135 +230,5 @@ fn time_of(change: &Change<Tuple>, column: usize) -> Result<Time, String> {
         // A deletion may have only the row's key.
         Change::Delete(row) => Ok(time(row).unwrap_or(NO_TIME)),
         _ => Ok(NO_TIME),
-    }
-}
-
-/// A table to be written.
-pub(super) struct Sink {
-    /// None for the results of a bare query.
-    table: Option<Arc<Table>>,
-    kind: SinkKind,
-}
-
-enum SinkKind {
-    Filesystem(Box<filesystem::Filesystem>),
-    #[cfg(feature = "kafka")]
-    Kafka(Box<kafka::Topic>),
-    Print {
-        label: String,
-    },
-    Blackhole,
-}
-
-impl Sink {
-    pub(super) fn of(table: &Arc<Table>) -> Checked<Self> {
-        let options = Options::of(table);
-        if let Some(column) = table
-            .columns
-            .iter()
-            .find(|column| matches!(column.origin, Origin::Metadata { is_virtual: false, .. }))
-        {
-            return Err(unsupported(column.place, "writing a metadata column that is not VIRTUAL"));
-        }
-        let kind = match Connector::of(&options)? {
-            Connector::Filesystem => SinkKind::Filesystem(filesystem::Filesystem::of(&options)?.into()),
-            #[cfg(feature = "kafka")]
-            Connector::Kafka => SinkKind::Kafka(kafka::Topic::sink(&options)?.into()),
-            Connector::Print => {
-                options.allow(&["connector", "print-identifier", "sink.parallelism"])?;
-                SinkKind::Print {
-                    label: options
-                        .get("print-identifier")
-                        .map(|label| format!("{label}> "))
-                        .unwrap_or_default(),
-                }
-            }
-            Connector::Blackhole => options.allow(&["connector"]).map(|()| SinkKind::Blackhole)?,
-            _ => return Err(options.refuse("connector", "names one that can only be read")),
-        };
-        Ok(Self { table: Some(table.clone()), kind })
-    }
-
-    /// Standard output, as the `print` connector writes it.
-    pub(super) fn print(label: String) -> Self {
-        Self { table: None, kind: SinkKind::Print { label } }
-    }
-
-    pub(super) fn name(&self) -> &str {
-        self.table.as_ref().map_or("print", |table| &table.name)
-    }
-
-    pub(super) fn path(&self) -> Option<&Path> {
-        if let SinkKind::Filesystem(files) = &self.kind { Some(&files.path) } else { None }
-    }
-
-    pub(super) fn takes_updates(&self) -> bool {
-        match &self.kind {
-            SinkKind::Filesystem(files) => files.format.changelog.is_some(),
-            #[cfg(feature = "kafka")]
-            SinkKind::Kafka(topic) => topic.format.changelog.is_some(),
-            SinkKind::Print { .. } | SinkKind::Blackhole => true,
-        }
-    }
-
-    /// The primary key, among the columns that are written.
-    pub(super) fn key(&self) -> Option<Vec<usize>> {
-        let table = self.table.as_ref()?;
-        table
-            .key
-            .as_ref()?
-            .iter()
-            .map(|&column| table.physical().position(|own| own.name == table.columns[column].name))
-            .collect()
-    }
-
-    /// Writes the `changes` to `plan`, whose rows have `key`.
-    #[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
-    pub(super) fn write<'s>(
-        &self,
-        changes: DataStream<'s, (RowKind, Tuple)>,
-        plan: &Plan,
-        key: Option<Vec<usize>>,
-    ) -> DataSink<'s> {
-        let mut columns = written(plan);
-        for (column, declared) in columns.iter_mut().zip(self.table.iter().flat_map(|table| table.physical()))
-        {
-            column.not_null = matches!(declared.origin, Origin::Physical { not_null: true });
-        }
-        let writer = |format: &Format, label: &str| Writer {
-            format: format.clone(),
-            columns,
-            label: label.to_owned(),
-        };
-        match &self.kind {
-            SinkKind::Filesystem(files) => changes.sink(files.sink(writer(&files.format, ""))),
-            #[cfg(feature = "kafka")]
-            SinkKind::Kafka(topic) => changes.sink(topic.writer(writer(&topic.format, ""), key)),
-            SinkKind::Print { label } => {
-                changes.sink(Files::sink("-", writer(&Format::new(Syntax::Print), label)))
-            }
-            SinkKind::Blackhole => changes.sink(Blackhole),
-        }
-    }
-}
-
-fn written(plan: &Plan) -> Vec<Written> {
-    plan.columns
-        .iter()
-        .map(|column| Written {
-            name: column.name.clone(),
-            data_type: column.data_type.clone(),
-            not_null: false,
-        })
-        .collect()
-}
-
-struct Blackhole;
-
-impl<T> flott_runtime::Sink<T> for Blackhole {
-    type Pending = ();
-
-    fn write(&mut self, _: T) -> Result {
-        Ok(())
     }
 }

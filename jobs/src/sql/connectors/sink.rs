@@ -1,0 +1,150 @@
+//! The tables that a job writes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use flott_operators::connectors::Files;
+use flott_operators::{DataSink, DataStream};
+use flott_runtime::Result;
+
+use super::format::{Format, Syntax, Writer, Written};
+#[cfg(feature = "kafka")]
+use super::kafka;
+use super::options::Options;
+use super::{Connector, filesystem};
+use crate::sql::Checked;
+use crate::sql::bind::unsupported;
+use crate::sql::plan::Plan;
+use crate::sql::run::RowKind;
+use crate::sql::table::{Origin, Table};
+use crate::sql::tuple::Tuple;
+
+/// A table to be written.
+pub(in crate::sql) struct Sink {
+    /// None for the results of a bare query.
+    table: Option<Arc<Table>>,
+    kind: SinkKind,
+}
+
+enum SinkKind {
+    Filesystem(Box<filesystem::Filesystem>),
+    #[cfg(feature = "kafka")]
+    Kafka(Box<kafka::Topic>),
+    Print {
+        label: String,
+    },
+    Blackhole,
+}
+
+impl Sink {
+    pub(in crate::sql) fn of(table: &Arc<Table>) -> Checked<Self> {
+        let options = Options::of(table);
+        if let Some(column) = table
+            .columns
+            .iter()
+            .find(|column| matches!(column.origin, Origin::Metadata { is_virtual: false, .. }))
+        {
+            return Err(unsupported(column.place, "writing a metadata column that is not VIRTUAL"));
+        }
+        let kind = match Connector::of(&options)? {
+            Connector::Filesystem => SinkKind::Filesystem(filesystem::Filesystem::of(&options)?.into()),
+            #[cfg(feature = "kafka")]
+            Connector::Kafka => SinkKind::Kafka(kafka::Topic::sink(&options)?.into()),
+            Connector::Print => {
+                options.allow(&["connector", "print-identifier", "sink.parallelism"])?;
+                SinkKind::Print {
+                    label: options
+                        .get("print-identifier")
+                        .map(|label| format!("{label}> "))
+                        .unwrap_or_default(),
+                }
+            }
+            Connector::Blackhole => options.allow(&["connector"]).map(|()| SinkKind::Blackhole)?,
+            _ => return Err(options.refuse("connector", "names one that can only be read")),
+        };
+        Ok(Self { table: Some(table.clone()), kind })
+    }
+
+    /// Standard output, as the `print` connector writes it.
+    pub(in crate::sql) fn print(label: String) -> Self {
+        Self { table: None, kind: SinkKind::Print { label } }
+    }
+
+    pub(in crate::sql) fn name(&self) -> &str {
+        self.table.as_ref().map_or("print", |table| &table.name)
+    }
+
+    pub(in crate::sql) fn path(&self) -> Option<&Path> {
+        if let SinkKind::Filesystem(files) = &self.kind { Some(&files.path) } else { None }
+    }
+
+    pub(in crate::sql) fn takes_updates(&self) -> bool {
+        match &self.kind {
+            SinkKind::Filesystem(files) => files.format.changelog.is_some(),
+            #[cfg(feature = "kafka")]
+            SinkKind::Kafka(topic) => topic.format.changelog.is_some(),
+            SinkKind::Print { .. } | SinkKind::Blackhole => true,
+        }
+    }
+
+    /// The primary key, among the columns that are written.
+    pub(in crate::sql) fn key(&self) -> Option<Vec<usize>> {
+        let table = self.table.as_ref()?;
+        table
+            .key
+            .as_ref()?
+            .iter()
+            .map(|&column| table.physical().position(|own| own.name == table.columns[column].name))
+            .collect()
+    }
+
+    /// Writes the `changes` to `plan`, whose rows have `key`.
+    #[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
+    pub(in crate::sql) fn write<'s>(
+        &self,
+        changes: DataStream<'s, (RowKind, Tuple)>,
+        plan: &Plan,
+        key: Option<Vec<usize>>,
+    ) -> DataSink<'s> {
+        let mut columns = written(plan);
+        for (column, declared) in columns.iter_mut().zip(self.table.iter().flat_map(|table| table.physical()))
+        {
+            column.not_null = matches!(declared.origin, Origin::Physical { not_null: true });
+        }
+        let writer = |format: &Format, label: &str| Writer {
+            format: format.clone(),
+            columns,
+            label: label.to_owned(),
+        };
+        match &self.kind {
+            SinkKind::Filesystem(files) => changes.sink(files.sink(writer(&files.format, ""))),
+            #[cfg(feature = "kafka")]
+            SinkKind::Kafka(topic) => changes.sink(topic.writer(writer(&topic.format, ""), key)),
+            SinkKind::Print { label } => {
+                changes.sink(Files::sink("-", writer(&Format::new(Syntax::Print), label)))
+            }
+            SinkKind::Blackhole => changes.sink(Blackhole),
+        }
+    }
+}
+
+pub(super) fn written(plan: &Plan) -> Vec<Written> {
+    plan.columns
+        .iter()
+        .map(|column| Written {
+            name: column.name.clone(),
+            data_type: column.data_type.clone(),
+            not_null: false,
+        })
+        .collect()
+}
+
+struct Blackhole;
+
+impl<T> flott_runtime::Sink<T> for Blackhole {
+    type Pending = ();
+
+    fn write(&mut self, _: T) -> Result {
+        Ok(())
+    }
+}
