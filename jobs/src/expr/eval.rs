@@ -71,6 +71,12 @@ impl<'a> Evaluator<'a> {
                 let order = self.compare((&left, &operands[0]), (&right, &operands[1]));
                 Some(order.map_or(left.is_null() && right.is_null(), Ordering::is_eq))
             }
+            Op::Between { symmetric: false }
+                if let [Some(Value::Number(low)), Some(Value::Number(high))] =
+                    [1, 2].map(|it| operands[it].as_literal()) =>
+            {
+                self.number(&operands[0]).map(|number| (*low..=*high).contains(&number))
+            }
             Op::Between { symmetric } => {
                 let value = self.value(&operands[0]);
                 let [low, high] = [1, 2].map(|bound| self.compare_to(&value, &operands[0], &operands[bound]));

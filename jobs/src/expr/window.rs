@@ -69,23 +69,26 @@ impl WindowCondition {
         arguments.chain([&*self.condition]).flat_map(|expression| expression.missing_fields(has)).collect()
     }
 
-    /// No window with fewer events than this meets the condition.
-    pub(crate) fn least_events(&self) -> usize {
+    /// A number that the aggregate at `position` must reach for the condition to hold: from above if it is a
+    /// minimum, and otherwise from below.
+    pub(crate) fn threshold(&self, position: usize) -> Option<Number> {
         let terms = match self.condition.root() {
             Expr::Apply(Op::And, terms) => terms,
             term => std::slice::from_ref(term),
         };
-        let least = |term: &Expr| {
+        let kind = self.aggregates[position].kind;
+        terms.iter().find_map(|term| {
             let Expr::Apply(Op::Compare(comparison), operands) = term else { return None };
-            let (Expr::Field(slot), Value::Number(bound)) = (&operands[0], operands[1].as_literal()?) else {
+            let (Expr::Field(slot), &Value::Number(bound)) = (&operands[0], operands[1].as_literal()?) else {
                 return None;
             };
-            let is_a_floor =
-                matches!(comparison, Comparison::Greater | Comparison::GreaterOrEqual | Comparison::Equal);
-            let is_a_count = !self.aggregates[self.aggregate_in[*slot]?].kind.is_numeric();
-            usize::try_from(bound.to_i64()?).ok().filter(|_| is_a_floor && is_a_count)
-        };
-        terms.iter().filter_map(least).max().unwrap_or(0)
+            match if kind == AggregateKind::Min { comparison.mirrored() } else { *comparison } {
+                _ if self.aggregate_in[*slot] != Some(position) => None,
+                Comparison::Greater if !kind.is_numeric() => bound.floor().checked_add(1.into()),
+                Comparison::Greater | Comparison::GreaterOrEqual | Comparison::Equal => Some(bound),
+                _ => None,
+            }
+        })
     }
 
     /// Whether the condition is TRUE, given the newest event's fields by name and the aggregates by position.
@@ -134,7 +137,11 @@ mod tests {
         let condition = WindowCondition::compile(text).unwrap();
         let names: Vec<_> = condition.aggregates().iter().map(|aggregate| aggregate.name.as_str()).collect();
         assert_eq!(names, ["AVG(b)", "COUNT(*)", "COUNT(DISTINCT c)", "SUM(a * b)"]);
-        assert_eq!((condition.least_events(), condition.missing_fields(|name| name != "c")), (6, vec!["c"]));
+        assert_eq!(condition.missing_fields(|name| name != "c"), ["c"]);
+        assert_eq!(
+            [0, 1, 2, 3].map(|it| condition.threshold(it)),
+            [None, Some(5.into()), Some(6.into()), None]
+        );
         let holds = |values: [i64; 4]| {
             condition.holds(|_| Field::Number("3"), |index| Some(values[index].into()), &mut Vec::new())
         };

@@ -16,7 +16,7 @@ pub(crate) struct Velocity {
     /// Zero for none.
     pub(super) cooldown: Time,
     /// Identifies `group_by`.
-    pub(super) grouping: u64,
+    pub(super) grouping: u32,
     /// Identifies what the rule counts.
     pub(super) counting: u64,
     /// Identifies that, within this incarnation of the rule.
@@ -43,7 +43,7 @@ impl Velocity {
         let names = text.group_by.split(',').map(|name| name.trim().trim_matches('`'));
         let mut group_by: Vec<_> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
         group_by.sort();
-        let (window, grouping) = (duration("time_window", &text.time_window)?, hash_texts(&group_by));
+        let (window, grouping) = (duration("time_window", &text.time_window)?, hash_texts(&group_by) as u32);
 
         let aggregates = alert_when.iter().flat_map(WindowCondition::aggregates).map(|it| it.name.as_str());
         let scope = format!("{grouping} {window}");

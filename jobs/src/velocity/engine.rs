@@ -10,11 +10,13 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::accumulator::Datum;
+use super::ceiling::Ceiling;
 use super::group::{Entry, Group, Window};
 use super::numbering::{Numbering, SeriesSet, Translation};
-use super::sighting::grouping_of;
+
 use super::{Sighting, Velocity};
-use crate::expr::{Aggregate, Expression, Value, WindowCondition};
+use crate::expr::tree::Expr;
+use crate::expr::{Aggregate, Evaluator, Event, WindowCondition};
 use crate::fields::write_object;
 use crate::matching::{FailureLog, Match, Rule, RuleBook, hash_texts};
 
@@ -39,7 +41,7 @@ struct Plan {
 
     /// By aggregate, the number of its argument.
     arguments: SmallVec<[Option<u32>; 2]>,
-    least_events: usize,
+    ceilings: SmallVec<[Ceiling; 2]>,
     scratch: Window,
     last_sighting: Time,
 }
@@ -95,10 +97,13 @@ impl Engine {
         let number = |aggregate| argument_hash(aggregate).map(|hash| self.numbering.arguments.of(hash));
         let arguments: SmallVec<_> = aggregates.iter().map(number).collect();
         let kinds = arguments.iter().copied().zip(aggregates.iter().map(|aggregate| aggregate.kind));
+        let series = self.numbering.series.of(velocity.series);
+        let threshold = |position| velocity.alert_when.as_ref()?.threshold(position);
+        let ceiling = |(position, aggregate)| Ceiling::new(series, position, aggregate, threshold(position));
         let earlier = self.plans.get(&velocity.fingerprint).map_or(NO_TIME, |plan| plan.last_sighting);
         let plan = Plan {
-            scratch: Window::new(self.numbering.series.of(velocity.series), kinds),
-            least_events: velocity.alert_when.as_ref().map_or(0, WindowCondition::least_events),
+            ceilings: kinds.clone().enumerate().filter_map(ceiling).collect(),
+            scratch: Window::new(series, kinds),
             last_sighting: sighted.max(earlier),
             arguments,
             velocity,
@@ -112,7 +117,8 @@ impl Engine {
     pub(super) fn add(&mut self, sighting: &Sighting, time: Time) {
         let mut entry = Entry { time, series: SeriesSet::default(), values: SmallVec::new() };
         let (mut evaluated, mut longest_window) = (SmallVec::<[u32; 8]>::new(), 0);
-        for plan in sighting.rules.iter().filter_map(|fingerprint| self.plans.get(fingerprint)) {
+        let plans = sighting.rules.iter().filter_map(|fingerprint| self.plans.get(fingerprint));
+        for plan in plans.clone() {
             if plan.arguments.is_empty() {
                 continue;
             }
@@ -127,9 +133,10 @@ impl Engine {
                 }
             }
         }
-        let group = self.groups.get_or_insert_with(&sighting.group, || Group::new(self.worker));
+        let group =
+            self.groups.get_or_insert_with(&sighting.group, || Group::new(self.worker, sighting.grouping));
         if !entry.series.is_empty() {
-            group.add(entry, longest_window);
+            group.add(entry, longest_window, plans.flat_map(|plan| &plan.ceilings));
         }
         self.sweep_after = self.sweep_after.saturating_sub(1);
     }
@@ -138,17 +145,17 @@ impl Engine {
     pub(super) fn judge(&mut self, sighting: &Sighting, time: Time, alerts: &mut Vec<Match>) {
         let Some(group) = self.groups.get_mut(&sighting.group) else { return };
         for fingerprint in &sighting.rules {
-            let Some(plan) = self.plans.get_mut(fingerprint).filter(|plan| plan.least_events <= group.len())
-            else {
+            let Some(plan) = self.plans.get_mut(fingerprint) else { continue };
+            if plan.ceilings.iter().any(|ceiling| group.is_below(ceiling)) {
                 continue;
-            };
+            }
             let Velocity { series, window: length, cooldown, ref alert_when, .. } = *plan.velocity;
             if cooldown > 0 && group.is_cooling_down(series, time, cooldown) {
                 continue;
             }
             let mut aggregates = None;
             if let Some(condition) = alert_when {
-                let window = group.window(&mut plan.scratch, time.saturating_sub(length));
+                let window = group.window(&mut plan.scratch, time.saturating_sub(length), &plan.ceilings);
                 let (event, mut failures) = (&sighting.event, Vec::new());
                 let holds = condition.holds(
                     |name| event.get(name),
@@ -206,8 +213,8 @@ impl Engine {
             *longest = velocity.window.max(*longest);
         }
         if !self.numbering.series.hashes().all(|series| live.contains(&series)) {
-            self.groups.retain(|key, group| {
-                let longest = grouping_of(key).and_then(|grouping| longest_windows.get(&grouping));
+            self.groups.retain(|_, group| {
+                let longest = longest_windows.get(&group.grouping);
                 longest.map(|&longest| group.retire(|series| live.contains(&series), longest)).is_some()
             });
             let numbering = mem::take(&mut self.numbering);
@@ -242,16 +249,34 @@ fn argument_hash(aggregate: &Aggregate) -> Option<u64> {
 }
 
 fn evaluate(aggregate: &Aggregate, event: &Row, rule: &str, log: &FailureLog) -> Option<Datum> {
-    let argument: &Expression = aggregate.argument.as_ref()?;
-    let (fields, mut failures): (Vec<_>, _) =
-        (argument.fields().iter().map(|name| event.get(name)).collect(), Vec::new());
-    let value = argument.value(&fields, &mut failures);
-    if !failures.is_empty() {
-        log.report_all(event, rule, argument.fields(), failures);
+    let argument = aggregate.argument.as_ref()?;
+    let fields = ByName { event, names: argument.fields() };
+    let mut evaluator = Evaluator::new(&fields);
+    let datum = match argument.root() {
+        root if aggregate.kind.is_numeric() => evaluator.number(root).map(Datum::Number),
+        // The usual id, which need not be parsed only to be written again.
+        Expr::Field(slot)
+            if let Field::Number(digits) = fields.field(*slot)
+                && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            Datum::digest(digits.into())
+        }
+        root => Datum::digest(evaluator.value(root)),
+    };
+    if !evaluator.failures.is_empty() {
+        log.report_all(event, rule, argument.fields(), mem::take(&mut evaluator.failures));
     }
-    match value {
-        Value::Number(number) if aggregate.kind.is_numeric() => Some(Datum::Number(number)),
-        value => Datum::digest(value),
+    datum
+}
+
+struct ByName<'a> {
+    event: &'a Row,
+    names: &'a [String],
+}
+
+impl Event for ByName<'_> {
+    fn field(&self, slot: usize) -> Field<'_> {
+        self.event.get(&self.names[slot])
     }
 }
 

@@ -3,16 +3,19 @@
 use std::collections::VecDeque;
 
 use flott_runtime::Time;
-use foldhash::HashMap;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::accumulator::{Accumulator, Datum};
+use super::ceiling::Ceiling;
 use super::numbering::{SeriesSet, Translation};
 use crate::expr::{AggregateKind, Number};
 
 /// Up to this many entries, going through the log again is cheaper than keeping a window for each rule.
-const SHORT_LOG: usize = 4;
+const SHORT_LOG: usize = 32;
+/// And up to this many, than keeping its ceilings.
+const TINY_LOG: usize = 4;
 
 /// What the log keeps of an event.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +24,13 @@ pub(super) struct Entry {
     pub(super) series: SeriesSet,
     /// By the argument's number. One that is NULL is left out.
     pub(super) values: SmallVec<[(u32, Datum); 1]>,
+}
+
+impl Entry {
+    #[inline]
+    pub(super) fn value(&self, argument: u32) -> Option<&Datum> {
+        self.values.iter().find(|(number, _)| *number == argument).map(|(_, datum)| datum)
+    }
 }
 
 /// A rule's last alert in a group.
@@ -35,46 +45,95 @@ struct Alert {
 pub(super) struct Group {
     /// The worker whose numbering the log is in.
     pub(super) numbered_by: u32,
+    pub(super) grouping: u32,
     /// In the order of time.
     log: VecDeque<Entry>,
     /// The longest window that an entry was added for.
     retention: Time,
+    /// Whether the log has ever had a negative number.
+    has_negatives: bool,
     alerts: Vec<Alert>,
-    /// By the series' number.
+    /// Bounds by their [`Ceiling::id`], sorted. One that is missing is unknown.
     #[serde(skip)]
-    windows: HashMap<u32, Window>,
+    ceilings: Vec<(u32, f32)>,
+    /// Sorted by series.
+    #[serde(skip)]
+    windows: Vec<Window>,
 }
 
 impl Group {
-    pub(super) fn new(numbered_by: u32) -> Self {
+    pub(super) fn new(numbered_by: u32, grouping: u32) -> Self {
         // Most groups never get a second entry.
-        let log = VecDeque::with_capacity(1);
-        Self { numbered_by, log, retention: 0, alerts: Vec::new(), windows: HashMap::default() }
+        let (log, (alerts, ceilings, windows)) = (VecDeque::with_capacity(1), Default::default());
+        Self { numbered_by, grouping, log, retention: 0, has_negatives: false, alerts, ceilings, windows }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.log.len()
-    }
-
-    pub(super) fn add(&mut self, entry: Entry, longest_window: Time) {
+    /// Adds an entry, given the `ceilings` of all its series.
+    pub(super) fn add<'a>(
+        &mut self,
+        entry: Entry,
+        longest_window: Time,
+        ceilings: impl Iterator<Item = &'a Ceiling>,
+    ) {
         self.retention = self.retention.max(longest_window);
+        self.has_negatives |=
+            entry.values.iter().any(|(_, it)| matches!(it, Datum::Number(it) if it.parts().0 < 0));
+        if !self.ceilings.is_empty() {
+            for ceiling in ceilings {
+                if let Ok(position) = self.find(ceiling) {
+                    self.ceilings[position].1 = ceiling.raised(self.ceilings[position].1, &entry);
+                }
+            }
+        }
         self.log.push_back(entry);
     }
 
-    /// The window of the series that `scratch` is for, from the time `from` to the log's end.
+    /// Whether the aggregate is surely short of its threshold.
     #[inline]
-    pub(super) fn window<'a>(&'a mut self, scratch: &'a mut Window, from: Time) -> &'a Window {
-        let window = if self.log.len() <= SHORT_LOG {
-            scratch.clear();
-            scratch
-        } else {
-            self.windows.entry(scratch.series).or_insert_with(|| {
+    pub(super) fn is_below(&self, ceiling: &Ceiling) -> bool {
+        let bound = match self.log.len() {
+            ..=TINY_LOG => {
+                self.log.iter().fold(ceiling.of_nothing(), |bound, entry| ceiling.raised(bound, entry))
+            }
+            _ => self.find(ceiling).map_or(f32::INFINITY, |position| self.ceilings[position].1),
+        };
+        bound < ceiling.threshold
+    }
+
+    #[inline]
+    fn find(&self, ceiling: &Ceiling) -> Result<usize, usize> {
+        self.ceilings.binary_search_by_key(&ceiling.id, |(id, _)| *id)
+    }
+
+    /// The window of the series that `scratch` is for, from the time `from` to the log's end. It brings the series'
+    /// `ceilings` down.
+    pub(super) fn window<'a>(
+        &'a mut self,
+        scratch: &'a mut Window,
+        from: Time,
+        ceilings: &[Ceiling],
+    ) -> &'a Window {
+        let position = self.windows.binary_search_by_key(&scratch.series, Window::series);
+        let window = match position {
+            Ok(position) => &mut self.windows[position],
+            Err(position) => {
                 scratch.clear();
-                scratch.clone()
-            })
+                if self.log.len() <= SHORT_LOG {
+                    scratch
+                } else {
+                    self.windows.insert_mut(position, scratch.clone())
+                }
+            }
         };
         window.drop_before(from, &self.log);
         window.extend(&self.log);
+        for ceiling in ceilings.iter().filter(|_| self.log.len() > TINY_LOG) {
+            let bound = ceiling.lowered(window.aggregate(ceiling.position), self.has_negatives);
+            match self.ceilings.binary_search_by_key(&ceiling.id, |(id, _)| *id) {
+                Ok(position) => self.ceilings[position].1 = bound,
+                Err(position) => self.ceilings.insert(position, (ceiling.id, bound)),
+            }
+        }
         window
     }
 
@@ -97,7 +156,7 @@ impl Group {
         // Every window has to follow, so the log is cut only when a good part of it can go.
         if self.log.get(self.log.len() / 4).is_some_and(|entry| entry.time < from) {
             let expired = self.log.partition_point(|entry| entry.time < from);
-            self.windows.retain(|_, window| {
+            self.windows.retain_mut(|window| {
                 window.drop_before(from, &self.log);
                 (window.start, window.end) = (window.start - expired, window.end - expired);
                 window.start < window.end
@@ -117,7 +176,7 @@ impl Group {
     /// Puts the log into the numbering of the worker `by`.
     pub(super) fn renumber(&mut self, translation: &mut Translation, by: u32) {
         self.numbered_by = by;
-        self.windows = HashMap::default();
+        (self.ceilings, self.windows) = Default::default();
         self.log.retain_mut(|entry| {
             entry.series = translation.series(&entry.series);
             entry
@@ -190,7 +249,7 @@ impl Window {
             match argument {
                 None => change(accumulator, &Datum::Digest([0; 2])),
                 Some(wanted) => {
-                    if let Some((_, datum)) = entry.values.iter().find(|(number, _)| number == wanted) {
+                    if let Some(datum) = entry.value(*wanted) {
                         change(accumulator, datum);
                     }
                 }

@@ -6,9 +6,11 @@
 //!
 //! A *series* is the events that count for one rule. It lives on while only the rule's thresholds change. The log
 //! notes for each event which series it is in, and the values that their aggregates need. A rule's window is no
-//! more than a cache over the log: it slides along a long log, and is worked out afresh for a short one.
+//! more than a cache over the log: it slides along a long log, and is worked out afresh for a short one. Most of the
+//! time not even that is needed, because a [`ceiling`] shows that the rule's threshold is out of reach.
 
 mod accumulator;
+mod ceiling;
 mod definition;
 mod engine;
 mod group;

@@ -13,10 +13,14 @@ use crate::fields::{Selector, append_key};
 /// The matcher's side output.
 pub(crate) const SIGHTINGS: OutputTag<Sighting> = OutputTag::new("sightings");
 
+/// Padded to this length, most keys fit into a [`Key`] itself. A key never ends in a zero.
+const SHORT_KEY: usize = 12;
+
 /// An event that passed the predicates of some rules with one `group_by`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sighting {
     pub(super) event: Row,
+    pub(super) grouping: u32,
     pub(super) group: Key,
     /// The rules' [fingerprints](Velocity::fingerprint).
     pub(super) rules: SmallVec<[u64; 2]>,
@@ -31,9 +35,9 @@ pub(crate) struct Sighting {
 #[derive(Default)]
 pub(crate) struct Sighter {
     /// The fields of each grouping.
-    selectors: HashMap<u64, Vec<Selector>>,
+    selectors: HashMap<u32, Vec<Selector>>,
     /// The rules that the current event passes, by grouping.
-    passed: Vec<(u64, SmallVec<[u64; 2]>)>,
+    passed: Vec<(u32, SmallVec<[u64; 2]>)>,
     key: Vec<u8>,
     encoder: KeyEncoder,
     tickets: u32,
@@ -70,16 +74,21 @@ impl Sighter {
                 field != Field::Null
             });
             if is_in_a_group {
-                let group = self.encoder.key(&(grouping, &self.key))?;
-                out.output(SIGHTINGS, Sighting { event: event.clone(), group, rules, is_first, ticket });
+                let mut short = [0; SHORT_KEY];
+                let group = match short.get_mut(..self.key.len()) {
+                    Some(start) => {
+                        start.copy_from_slice(&self.key);
+                        self.encoder.key(&(grouping, short))?
+                    }
+                    None => self.encoder.key(&(grouping, &self.key))?,
+                };
+                out.output(
+                    SIGHTINGS,
+                    Sighting { event: event.clone(), grouping, group, rules, is_first, ticket },
+                );
                 is_first = false;
             }
         }
         Ok(!is_first)
     }
-}
-
-/// The [grouping](Velocity::grouping) that a group is of.
-pub(super) fn grouping_of(group: &Key) -> Option<u64> {
-    group.decode::<(u64, Vec<u8>)>().ok().map(|(grouping, _)| grouping)
 }

@@ -58,7 +58,33 @@ struct Model {
     alerts: fn(&Order, &[&Order], &[u64]) -> bool,
 }
 
-const MODELS: [Model; 5] = [
+const MODELS: [Model; 8] = [
+    Model {
+        row: "heavy,amount > 10,shop,2min,SUM(amount) > 4700 AND COUNT(DISTINCT amount) > 50,,",
+        passes: |order| order.amount > Some(10),
+        group: |order| Some((order.shop, 0)),
+        window: 120_000,
+        cooldown: 0,
+        alerts: |_, _, amounts| {
+            amounts.iter().sum::<u64>() > 4700 && amounts.iter().collect::<HashSet<_>>().len() > 50
+        },
+    },
+    Model {
+        row: "signed,TRUE,user,1min,SUM(amount - 50) >= 90,,",
+        passes: |_| true,
+        group: |order| Some((order.user?, 0)),
+        window: 60_000,
+        cooldown: 0,
+        alerts: |_, _, amounts| amounts.iter().sum::<u64>() >= 90 + 50 * amounts.len() as u64,
+    },
+    Model {
+        row: "edges,TRUE,shop,15s,MAX(amount / 10) >= 9.9 AND MIN(amount) < 2,,",
+        passes: |_| true,
+        group: |order| Some((order.shop, 0)),
+        window: 15_000,
+        cooldown: 0,
+        alerts: |_, _, amounts| amounts.contains(&99) && amounts.iter().any(|amount| *amount < 2),
+    },
     Model {
         row: "burst,TRUE,user,1min,COUNT(*) >= 6 AND SUM(amount) > 300,,",
         passes: |_| true,

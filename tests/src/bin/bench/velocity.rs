@@ -8,14 +8,14 @@ use crate::command::measure;
 use crate::workload::{sorted_lines, write_orders};
 use crate::{Outcome, report};
 
-const ORDERS: usize = 2_000_000;
+const ORDERS: usize = 1_000_000;
 const RULES: usize = 100;
 
 pub(crate) fn run(folder: &Path) -> Outcome {
     write_orders(&folder.join("orders"), 1, ORDERS)?;
-    // The orders span 33 minutes. So a merchant has 12 in a minute, and all its 400 stay in a day's window.
-    for (window, usual_count) in [("1min", 12), ("1d", 400)] {
-        for percent in [25, 100] {
+    // The orders span 17 minutes. So a merchant has 12 in a minute, and all its 200 stay in a day's window.
+    for (window, usual_count) in [("1min", 12), ("1d", 200)] {
+        for percent in [5, 25, 100] {
             fs::write(folder.join("rules.csv"), rules(window, usual_count, percent)?)?;
             let usage =
                 measure(folder, "match --events orders --rules rules.csv --time ts -p 1 --output out/")?;
@@ -34,7 +34,7 @@ fn rules(window: &str, usual_count: usize, percent: usize) -> Outcome<String> {
     for id in 0..RULES {
         let (group, usual) = [("user_id", usual_count / 100 + 1), ("merchant_id", usual_count)][id % 2];
         let usual = (usual * percent).div_ceil(100);
-        let many = usual + 4 * usual.isqrt() + id / 20;
+        let many = usual + 4 * usual.isqrt() + 2 + id / 20;
         let alert_when = match id / 2 % 5 {
             0 => format!("COUNT(*) >= {many}"),
             1 => format!("SUM(amount) > {}", many * 900),
