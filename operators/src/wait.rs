@@ -19,6 +19,7 @@ impl Wait {
     pub(crate) fn go_on(&mut self, context: &Context, what: &str) -> Instant {
         let since = *self.since.get_or_insert_with(Instant::now);
         context.waits_for(Some(what));
+        context.counter("isWaiting").set(1);
         if self.next_notice(since) <= Instant::now() {
             self.notices += 1;
             if context.per_process(LastNotice::default).is_due() {
@@ -37,6 +38,7 @@ impl Wait {
     pub(crate) fn end(&mut self, context: &Context) {
         if std::mem::take(self).since.is_some() {
             context.waits_for(None);
+            context.counter("isWaiting").set(0);
         }
     }
 

@@ -64,6 +64,9 @@ pub(super) fn try_event(request: &Request, rules: &LiveRules) -> Result<Reply, R
         |cause: &dyn std::fmt::Display| Reply::error(400, format!("The event cannot be read: {cause}"));
     let json = str::from_utf8(body).map_err(|cause| unreadable(&cause))?;
     let event = Row::from_json(json, Origin::new("the request", 1)).map_err(|cause| unreadable(&cause))?;
+    if !rules.0.read(|rules| rules.is_loaded()) {
+        return Err(Reply::error(503, "The rules are still loading."));
+    }
     let (selection, rules) = (Selection::of(request, 20)?, rules.in_force());
 
     let selected = rules.iter().filter(|rule| selection.finds(rule));

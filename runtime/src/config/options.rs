@@ -1,8 +1,12 @@
 //! The command-line options that every job has.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
 
 use super::parse_duration;
 
@@ -87,7 +91,7 @@ pub struct Options {
     pub log_format: LogFormat,
 
     /// Set one of Flink's configuration keys
-    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = parse_property, help_heading = HEADING)]
+    #[arg(short = 'D', value_name = "KEY=VALUE", value_parser = PropertyParser, help_heading = HEADING)]
     pub properties: Vec<(String, String)>,
 
     /// Read keys from Flink's config.yaml, nested or flat
@@ -141,9 +145,26 @@ impl fmt::Debug for Options {
     }
 }
 
-fn parse_property(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
-        _ => Err("expected KEY=VALUE"),
+/// Clap would quote a value that a plain function refuses, and this one may hold a password.
+#[derive(Clone)]
+struct PropertyParser;
+
+impl TypedValueParser for PropertyParser {
+    type Value = (String, String);
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<Self::Value, clap::Error> {
+        let text = text.to_string_lossy();
+        let key = text.trim_start().split([':', ' ', '=']).next().unwrap_or_default();
+        match text.split_once('=') {
+            Some((written, value)) if !key.is_empty() && written.trim() == key => {
+                Ok((key.into(), value.trim().into()))
+            }
+            _ => Err(clap::Error::raw(ErrorKind::ValueValidation, format!("-D {key}: expected KEY=VALUE\n"))),
+        }
     }
 }

@@ -106,9 +106,9 @@ pub(super) fn read_secret(flag: &str, file: Option<&Path>, variable: &str) -> Re
     }
 }
 
-/// A file's last newline is no part of a secret. An empty one is a slip, and must not open anything.
+/// A file's byte-order mark and last newline are no part of a secret. An empty one is a slip, and must not open anything.
 fn trimmed(origin: &str, secret: &[u8]) -> Result<Option<Vec<u8>>> {
-    match secret.trim_ascii() {
+    match secret.strip_prefix("\u{feff}".as_bytes()).unwrap_or(secret).trim_ascii() {
         [] => Err(Error::settings(format!("{origin} is empty"))),
         secret => Ok(Some(secret.to_vec())),
     }

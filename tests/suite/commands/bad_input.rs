@@ -122,6 +122,7 @@ fn a_wrong_call_is_refused_and_harms_nothing() {
         ("--events e.jsonl --rules rules.csv --events-format xml", "debezium-json"),
         ("--events e.jsonl --rules rules.csv --rule-column when=expr", "alert_when"),
         ("--events e.jsonl --rules rules.csv --soft-delete (", "--soft-delete"),
+        ("--events e.jsonl --rules rules.csv -D s3.secret-key:hunter2=", "KEY=VALUE"),
         ("--events e.jsonl --rules rules.csv --resync 1d", "mysql://"),
         ("--events e.jsonl --rules postgres://app:hunter2@db/shop", "postgres://db/shop"),
     ] {

@@ -89,6 +89,9 @@ fn a_repeated_request_takes_one_savepoint_in_the_configured_folder() {
         assert_eq!(accepted["request-id"], "ab12");
         rest.until(&format!("{job}/savepoints/ab12"), |outcome| outcome["status"]["id"] == "COMPLETED");
     }
+    rest.expect(409, "POST", &format!("{job}/stop"), r#"{"triggerId": "ab12"}"#);
+    rest.expect(400, "POST", &format!("{job}/savepoints"), r#"{"triggerId": "a/b"}"#);
+    rest.expect(400, "POST", &format!("{job}/savepoints"), r#"{"drain": true}"#);
     only_savepoint(folder.path());
 }
 

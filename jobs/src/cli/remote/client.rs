@@ -83,8 +83,9 @@ impl Client {
     ) -> Result<T> {
         let mut url = self.base.clone();
         url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push("v1").extend(path);
-        let request =
-            self.token.iter().fold(self.http.request(method, url), |it, token| it.bearer_auth(token.trim()));
+        let request = self.token.iter().fold(self.http.request(method, url), |it, token| {
+            it.bearer_auth(token.trim_start_matches('\u{feff}').trim())
+        });
         let request = body.into_iter().fold(request, |request, body| {
             request.header("content-type", "application/json").body(body.to_string())
         });

@@ -82,7 +82,7 @@ impl ListArgs {
     pub(super) fn run(self) -> Result {
         jobs(&self.target.connect()?)?.into_iter().try_for_each(|Job { jid, name, state, started }| {
             let started = jiff::Timestamp::from_millisecond(started).unwrap_or_default();
-            print(format!("{started:.0} : {jid} : {} ({state})\n", name.escape_debug()))
+            print(format!("{started:.0} : {jid} : {} ({state})\n", name.replace(char::is_control, " ")))
         })
     }
 }

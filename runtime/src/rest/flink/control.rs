@@ -47,6 +47,9 @@ fn parse<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T, Reply> {
 
 pub(super) async fn savepoint(Shared(monitor): Shared<Arc<Monitor>>, body: Bytes) -> Accepted {
     let wish: Wish = parse(&body)?;
+    if wish.drain == Some(true) {
+        return Err(Reply::error(400, "A savepoint cannot drain the job. POST to its /stop."));
+    }
     let then = if wish.cancel == Some(true) { Then::Cancel } else { Then::Continue };
     order(monitor, wish, then).await
 }
@@ -64,6 +67,9 @@ async fn order(monitor: Arc<Monitor>, wish: Wish, then: Then) -> Accepted {
         return Err(Reply::error(400, message));
     };
     let trigger = wish.trigger.map_or_else(random_id, Ok).map_err(|cause| Reply::error(500, cause))?;
+    if trigger.is_empty() || !trigger.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(Reply::error(400, "A triggerId is written in hexadecimal digits."));
+    }
     let accepted = (StatusCode::ACCEPTED, Body(json!({"request-id": trigger})));
     if then == Then::Drain {
         check_drainable(&monitor).await?;
@@ -74,8 +80,9 @@ async fn order(monitor: Arc<Monitor>, wish: Wish, then: Then) -> Accepted {
 
     monitor.change(|inner| {
         let record = &mut inner.record;
-        if record.triggers.iter().any(|known| known.id == trigger) {
-            return Ok(accepted);
+        if let Some(known) = record.triggers.iter().find(|known| known.id == trigger) {
+            let taken = || Reply::error(409, "That triggerId belongs to a request of another kind.");
+            return if known.then == then { Ok(accepted) } else { Err(taken()) };
         } else if record.state != State::Running {
             return Err(Reply::error(409, format!("The job is {}, not RUNNING.", record.state.name())));
         } else if record.is_stopping() {
