@@ -18,7 +18,8 @@ use super::{Decoder, Format, MAX_RECORD_BYTES, Row};
 /// CSV with a header, as [`Row`]s.
 ///
 /// The delimiter is whichever of comma, semicolon, tab and `|` the header has most of. Rows with no
-/// text in any cell are skipped. If the header has a space after each delimiter, the spaces around
+/// text in any cell are skipped, unless the input has [no header](Csv::columns).
+/// If the header has a space after each delimiter, the spaces around
 /// unquoted cells are padding. A row with more or fewer cells than the header is unreadable.
 #[derive(Clone, Debug, Default)]
 pub struct Csv {
@@ -95,7 +96,9 @@ impl Syntax for CsvSyntax {
         let is_header = block.names.len() > 1
             && self.settings.columns.is_none()
             && text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text) == header.as_bytes();
-        if is_header || is_empty(text, block) {
+        // Spreadsheets leave rows of empty cells behind. Where a program wrote the file, such a row is one of NULLs.
+        let is_blank = if self.settings.columns.is_some() { text.is_empty() } else { is_empty(text, block) };
+        if is_header || is_blank {
             block.abandon(0);
             return Step::Skip(row.len);
         }

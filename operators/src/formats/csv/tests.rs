@@ -140,6 +140,7 @@ fn messages_need_their_columns_named() {
     assert_starts(&found, &expected);
     assert_starts(&outcome_of_messages(&Csv::new(), &["1,2"]), &["fatal CSV messages have no header"]);
     assert_starts(&outcome(&Csv::new().columns(["a", "b"]), b"1,2\n"), &[r#"in:1 {"a":"1","b":"2"}"#]);
+    assert_starts(&outcome(&Csv::new().columns(["a", "b"]), b"\n,\n"), &[r#"in:2 {"a":null,"b":null}"#]);
 }
 
 #[test]
