@@ -6,6 +6,11 @@ use std::time::{Duration, Instant};
 use flott::connectors::Collect;
 use flott::{DataStream, Environment, Execution, JobHandle, Options, Result};
 
+/// The default options, with this many workers.
+pub fn workers(count: usize) -> Options {
+    Options::default().with_workers(count)
+}
+
 /// Runs `body` on one worker, on several, and on several whose channels are serialised as between processes.
 pub fn in_every_mode(body: impl Fn(Options)) {
     for (workers, serialised) in [(1, false), (3, false), (2, true)] {

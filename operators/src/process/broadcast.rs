@@ -1,11 +1,9 @@
 //! Process functions on a stream and a broadcast stream.
 
-use std::rc::Rc;
-
 use flott_runtime::{Data, Result, Time};
 
 use super::engine::Inputs;
-use super::function::Handler;
+use super::handler;
 use super::{BroadcastContext, KeyedBroadcastContext, KeyedContext, ProcessContext, Setup};
 use crate::{BroadcastStream, Collector, Connect, DataStream, KeyedStream};
 
@@ -75,11 +73,7 @@ impl<'s, T: Data, B: Data> Connect<DataStream<'s, T>> for BroadcastStream<'s, B>
     type Connected = BroadcastConnectedStream<'s, T, B>;
 
     fn connect_from(self, stream: DataStream<'s, T>) -> Self::Connected {
-        BroadcastConnectedStream(KeyedBroadcastConnectedStream(Inputs::new(
-            stream.into(),
-            Rc::new(|_| ()),
-            Some(self.0),
-        )))
+        BroadcastConnectedStream(KeyedBroadcastConnectedStream(Inputs::unkeyed(stream, Some(self.0))))
     }
 }
 
@@ -107,7 +101,7 @@ impl<'s, T: Data, B: Data> BroadcastConnectedStream<'s, T, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.0.process("process", |setup| Box::new(Unkeyed(make(setup))))
+        self.0.0.process("process", |setup| handler::broadcast(make(setup)))
     }
 }
 
@@ -129,59 +123,6 @@ impl<'s, K: Data, T: Data, B: Data> KeyedBroadcastConnectedStream<'s, K, T, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.process("process", |setup| Box::new(Keyed(make(setup))))
-    }
-}
-
-pub(super) struct Unkeyed<F>(pub(super) F);
-
-impl<T, B, F: BroadcastProcessFunction<T, B>> Handler<(), T, B, F::Out> for Unkeyed<F> {
-    fn element(
-        &mut self,
-        value: T,
-        context: &mut KeyedContext<'_, ()>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.process_element(value, context, out)
-    }
-
-    fn broadcast_element(
-        &mut self,
-        value: B,
-        context: &mut KeyedBroadcastContext<'_, ()>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.process_broadcast_element(value, context, out)
-    }
-}
-
-pub(super) struct Keyed<F>(pub(super) F);
-
-impl<K, T, B, F: KeyedBroadcastProcessFunction<K, T, B>> Handler<K, T, B, F::Out> for Keyed<F> {
-    fn element(
-        &mut self,
-        value: T,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.process_element(value, context, out)
-    }
-
-    fn broadcast_element(
-        &mut self,
-        value: B,
-        context: &mut KeyedBroadcastContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.process_broadcast_element(value, context, out)
-    }
-
-    fn timer(
-        &mut self,
-        time: Time,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.on_timer(time, context, out)
+        self.0.process("process", |setup| handler::keyed_broadcast(make(setup)))
     }
 }

@@ -1,11 +1,9 @@
 //! Process functions on two streams. They run on the union of the two, as functions on one stream do.
 
-use std::rc::Rc;
-
 use flott_runtime::{Data, Result, Time};
 
 use super::engine::Inputs;
-use super::function::Handler;
+use super::handler;
 use super::{KeyedContext, ProcessContext, Setup};
 use crate::{Collector, Connect, DataStream, Either, KeyedStream};
 
@@ -104,8 +102,7 @@ impl<'s, A: Data, B: Data> ConnectedStreams<'s, A, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        Inputs::new(self.0.into(), Rc::new(|_| ()), None)
-            .process("process", |setup| Box::new(Unkeyed(make(setup))))
+        Inputs::unkeyed(self.0, None).process("process", |setup| handler::co_process(make(setup)))
     }
 }
 
@@ -121,47 +118,6 @@ impl<'s, K: Data, A: Data, B: Data> KeyedConnectedStreams<'s, K, A, B> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.process("process", |setup| Box::new(Keyed(make(setup))))
-    }
-}
-
-pub(super) struct Unkeyed<F>(pub(super) F);
-
-impl<A, B, F: CoProcessFunction<A, B>> Handler<(), Either<A, B>, (), F::Out> for Unkeyed<F> {
-    fn element(
-        &mut self,
-        value: Either<A, B>,
-        context: &mut KeyedContext<'_, ()>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        match value {
-            Either::Left(value) => self.0.process_element1(value, context, out),
-            Either::Right(value) => self.0.process_element2(value, context, out),
-        }
-    }
-}
-
-pub(super) struct Keyed<F>(pub(super) F);
-
-impl<K, A, B, F: KeyedCoProcessFunction<K, A, B>> Handler<K, Either<A, B>, (), F::Out> for Keyed<F> {
-    fn element(
-        &mut self,
-        value: Either<A, B>,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        match value {
-            Either::Left(value) => self.0.process_element1(value, context, out),
-            Either::Right(value) => self.0.process_element2(value, context, out),
-        }
-    }
-
-    fn timer(
-        &mut self,
-        time: Time,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.on_timer(time, context, out)
+        self.0.process("process", |setup| handler::keyed_co_process(make(setup)))
     }
 }

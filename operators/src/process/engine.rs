@@ -1,5 +1,6 @@
 //! The operator that runs a process function in a job.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use flott_runtime::time;
@@ -9,7 +10,8 @@ use flott_runtime::{
 };
 
 use super::Setup;
-use super::function::{Function, Handler, Outputs};
+use super::function::{Function, Outputs};
+use super::handler::Handler;
 use super::scheduler::{Arrivals, Mode, Scheduler};
 use crate::DataStream;
 use crate::collector::Sides;
@@ -22,6 +24,12 @@ pub(super) struct Inputs<'s, K, T: 'static, B: 'static> {
     key: KeySelector<T, K>,
     broadcast: Option<DataStream<'s, B>>,
     mode: Mode,
+}
+
+impl<'s, T: Data, B: Data> Inputs<'s, (), T, B> {
+    pub(super) fn unkeyed(main: DataStream<'s, T>, broadcast: Option<DataStream<'s, B>>) -> Self {
+        Self::new(main.into(), Rc::new(|_| ()), broadcast)
+    }
 }
 
 impl<'s, K: Data, T: Data, B: Data> Inputs<'s, K, T, B> {
@@ -44,7 +52,7 @@ impl<'s, K: Data, T: Data, B: Data> Inputs<'s, K, T, B> {
     pub(super) fn process<U: 'static>(
         self,
         kind: &str,
-        make: impl FnOnce(&mut Setup) -> Box<dyn Handler<K, T, B, U>>,
+        make: impl FnOnce(&mut Setup) -> Handler<K, T, B, U>,
     ) -> DataStream<'s, U> {
         let graph = self.main.graph();
         let mut stage = graph.stage(kind);

@@ -6,28 +6,11 @@ use flott_runtime::time::NO_TIME;
 use flott_runtime::{Data, Key, KeyEncoder, Record, Result, Stamp, States, Time};
 
 use super::context::{Moment, WallClock};
+use super::handler::{Call, Handler};
 use super::{BroadcastContext, KeyedBroadcastContext, KeyedContext, ProcessContext, Setup, TimeDomain};
 use crate::Collector;
 use crate::collector::Sides;
 use crate::stream::KeySelector;
-
-/// Any kind of process function. One without a key has `K = ()`, and one without a broadcast side has `B = ()`.
-pub(super) trait Handler<K, T, B, U> {
-    fn element(&mut self, value: T, context: &mut KeyedContext<'_, K>, out: &mut Collector<'_, U>) -> Result;
-
-    fn broadcast_element(
-        &mut self,
-        _: B,
-        _: &mut KeyedBroadcastContext<'_, K>,
-        _: &mut Collector<'_, U>,
-    ) -> Result {
-        Ok(())
-    }
-
-    fn timer(&mut self, _: Time, _: &mut KeyedContext<'_, K>, _: &mut Collector<'_, U>) -> Result {
-        Ok(())
-    }
-}
 
 /// Where a function's results go.
 pub(super) struct Outputs<'a, U> {
@@ -42,7 +25,7 @@ impl<U> Outputs<'_, U> {
 }
 
 pub(super) struct Function<K, T, B, U> {
-    handler: Box<dyn Handler<K, T, B, U>>,
+    handler: Handler<K, T, B, U>,
     key: KeySelector<T, K>,
     encoder: KeyEncoder,
     pub(super) setup: Setup,
@@ -54,7 +37,7 @@ impl<K: Data, T, B, U> Function<K, T, B, U> {
     pub(super) fn new(
         mut setup: Setup,
         key: KeySelector<T, K>,
-        make: impl FnOnce(&mut Setup) -> Box<dyn Handler<K, T, B, U>>,
+        make: impl FnOnce(&mut Setup) -> Handler<K, T, B, U>,
     ) -> Self {
         let (handler, encoder) = (make(&mut setup), KeyEncoder::default());
         Self { handler, key, encoder, setup, watermark: NO_TIME, clock: WallClock::System }
@@ -73,14 +56,14 @@ impl<K: Data, T, B, U> Function<K, T, B, U> {
         let moment = Moment { watermark: self.watermark.max(stamp.watermark), ..self.moment(stamp) };
         let base = ProcessContext { moment, broadcast: &self.setup.broadcast };
         let mut context = KeyedContext { base, key, encoded_key, store: &mut self.setup.keyed, domain: None };
-        self.handler.element(value, &mut context, &mut out.collector(stamp))
+        (self.handler)(Call::Element(value, &mut context), &mut out.collector(stamp))
     }
 
     pub(super) fn broadcast_element(&mut self, change: Record<B>, out: &mut Outputs<'_, U>) -> Result {
         let base =
             BroadcastContext { moment: self.moment(change.stamp), broadcast: &mut self.setup.broadcast };
         let mut context = KeyedBroadcastContext { base, store: &mut self.setup.keyed, keys: PhantomData };
-        self.handler.broadcast_element(change.value, &mut context, &mut out.collector(change.stamp))
+        (self.handler)(Call::Broadcast(change.value, &mut context), &mut out.collector(change.stamp))
     }
 
     /// Moves the watermark, and fires the timers on the way. `stepwise`, each sees the watermark and the broadcast
@@ -125,11 +108,8 @@ impl<K: Data, T, B, U> Function<K, T, B, U> {
     ) -> Result {
         let base = ProcessContext { moment: self.moment(out.stamp()), broadcast: &self.setup.broadcast };
         let (key, store) = (&encoded_key.decode()?, &mut self.setup.keyed);
-        self.handler.timer(
-            time,
-            &mut KeyedContext { base, key, encoded_key, store, domain: Some(domain) },
-            out,
-        )
+        let mut context = KeyedContext { base, key, encoded_key, store, domain: Some(domain) };
+        (self.handler)(Call::Timer(time, &mut context), out)
     }
 
     fn moment(&self, stamp: Stamp) -> Moment {

@@ -9,13 +9,13 @@ use flott_runtime::time::NO_TIME;
 use flott_runtime::{Data, KeyEncoder, Progress, Record, Result, Stamp, Time, Timers};
 
 use super::context::WallClock;
-use super::function::{Function, Handler, Outputs};
+use super::function::{Function, Outputs};
+use super::handler::{self, Handler};
 use super::scheduler::{Arrivals, Mode, Scheduler};
 use super::state::{Aged, Content, Slot, Slots, Table};
 use super::{
     BroadcastMap, BroadcastProcessFunction, CoProcessFunction, KeyedBroadcastProcessFunction,
-    KeyedCoProcessFunction, KeyedProcessFunction, OperatorState, ProcessFunction, Setup, broadcast,
-    connected, keyed, single,
+    KeyedCoProcessFunction, KeyedProcessFunction, OperatorState, ProcessFunction, Setup,
 };
 use crate::collector::{SideLog, Sides};
 use crate::{Either, OutputTag};
@@ -39,7 +39,7 @@ pub struct Harness<T, U, K = (), B = ()> {
 impl<T: Data, U> Harness<T, U> {
     /// For the [`ProcessFunction`] that `make` builds.
     pub fn process<F: ProcessFunction<T, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
-        Self::new(|_| (), |setup| Box::new(single::Plain(make(setup))))
+        Self::new(|_| (), |setup| handler::process(make(setup)))
     }
 }
 
@@ -49,14 +49,14 @@ impl<T: Data, U, K: Data> Harness<T, U, K> {
         key: impl Fn(&T) -> K + 'static,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> Self {
-        Self::new(key, |setup| Box::new(keyed::Keyed(make(setup))))
+        Self::new(key, |setup| handler::keyed(make(setup)))
     }
 }
 
 impl<A: Data, B: Data, U> Harness<Either<A, B>, U> {
     /// For the [`CoProcessFunction`] that `make` builds. Its records are pushed as [`Either`].
     pub fn co_process<F: CoProcessFunction<A, B, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
-        Self::new(|_| (), |setup| Box::new(connected::Unkeyed(make(setup))))
+        Self::new(|_| (), |setup| handler::co_process(make(setup)))
     }
 }
 
@@ -67,14 +67,14 @@ impl<A: Data, B: Data, U, K: Data> Harness<Either<A, B>, U, K> {
         second_key: impl Fn(&B) -> K + 'static,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> Self {
-        Self::new(Either::key(first_key, second_key), |setup| Box::new(connected::Keyed(make(setup))))
+        Self::new(Either::key(first_key, second_key), |setup| handler::keyed_co_process(make(setup)))
     }
 }
 
 impl<T: Data, U, B: Data> Harness<T, U, (), B> {
     /// For the [`BroadcastProcessFunction`] that `make` builds.
     pub fn broadcast<F: BroadcastProcessFunction<T, B, Out = U>>(make: impl FnOnce(&mut Setup) -> F) -> Self {
-        Self::new(|_| (), |setup| Box::new(broadcast::Unkeyed(make(setup)))).with_broadcast_side()
+        Self::new(|_| (), |setup| handler::broadcast(make(setup))).with_broadcast_side()
     }
 }
 
@@ -84,7 +84,7 @@ impl<T: Data, U, K: Data, B: Data> Harness<T, U, K, B> {
         key: impl Fn(&T) -> K + 'static,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> Self {
-        Self::new(key, |setup| Box::new(broadcast::Keyed(make(setup)))).with_broadcast_side()
+        Self::new(key, |setup| handler::keyed_broadcast(make(setup))).with_broadcast_side()
     }
 
     /// Runs the function as on an aligned stream: input is handled once the watermarks, that of a broadcast side
@@ -189,10 +189,7 @@ impl<T: Data, U, K: Data, B: Data> Harness<T, U, K, B> {
         listed(&self.setup().keyed.processing_timers)
     }
 
-    fn new(
-        key: impl Fn(&T) -> K + 'static,
-        make: impl FnOnce(&mut Setup) -> Box<dyn Handler<K, T, B, U>>,
-    ) -> Self {
+    fn new(key: impl Fn(&T) -> K + 'static, make: impl FnOnce(&mut Setup) -> Handler<K, T, B, U>) -> Self {
         let mut function = Function::new(Setup::new(None), Rc::new(key), make);
         function.clock = WallClock::Fixed(0);
         Self {

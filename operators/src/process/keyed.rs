@@ -3,8 +3,8 @@
 use flott_runtime::{Data, Result, Time};
 
 use super::engine::Inputs;
-use super::function::Handler;
-use super::{KeyedContext, ReducingState, Setup};
+use super::handler::{self, Call};
+use super::{KeyedContext, Setup};
 use crate::{Collector, DataStream, KeyedStream};
 
 /// Handles records of type `T`, with state and timers for their keys of type `K`.
@@ -37,7 +37,7 @@ impl<'s, K: Data, T: Data> KeyedStream<'s, K, T> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.into_inputs().process("process", |setup| Box::new(Keyed(make(setup))))
+        self.into_inputs().process("process", |setup| handler::keyed(make(setup)))
     }
 
     /// Emits, for each record, the reduction of its key's records so far. `reduce` gets the earlier value first.
@@ -66,7 +66,7 @@ impl<'s, K: Data, T: Data> AlignedStream<'s, K, T> {
         self,
         make: impl FnOnce(&mut Setup) -> F,
     ) -> DataStream<'s, F::Out> {
-        self.0.process("process", |setup| Box::new(Keyed(make(setup))))
+        self.0.process("process", |setup| handler::keyed(make(setup)))
     }
 
     /// See [`KeyedStream::reduce`].
@@ -75,41 +75,18 @@ impl<'s, K: Data, T: Data> AlignedStream<'s, K, T> {
     }
 }
 
-pub(super) struct Keyed<F>(pub(super) F);
-
-impl<K, T, F: KeyedProcessFunction<K, T>> Handler<K, T, (), F::Out> for Keyed<F> {
-    fn element(
-        &mut self,
-        value: T,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.process_element(value, context, out)
-    }
-
-    fn timer(
-        &mut self,
-        time: Time,
-        context: &mut KeyedContext<'_, K>,
-        out: &mut Collector<'_, F::Out>,
-    ) -> Result {
-        self.0.on_timer(time, context, out)
-    }
-}
-
 fn reduced<'s, K: Data, T: Data>(
     inputs: Inputs<'s, K, T, ()>,
     reduce: impl Fn(T, T) -> T + 'static,
 ) -> DataStream<'s, T> {
-    inputs.process("reduce", |setup| Box::new(Reduce(setup.reducing_state("reduced", reduce))))
-}
-
-struct Reduce<T>(ReducingState<T>);
-
-impl<K, T: Data> Handler<K, T, (), T> for Reduce<T> {
-    fn element(&mut self, value: T, context: &mut KeyedContext<'_, K>, out: &mut Collector<'_, T>) -> Result {
-        self.0.add(context, value);
-        self.0.get(context).into_iter().for_each(|reduced| out.collect(reduced.clone()));
-        Ok(())
-    }
+    inputs.process("reduce", |setup| {
+        let state = setup.reducing_state("reduced", reduce);
+        Box::new(move |call, out| {
+            if let Call::Element(value, context) = call {
+                state.add(context, value);
+                state.get(context).into_iter().for_each(|reduced| out.collect(reduced.clone()));
+            }
+            Ok(())
+        })
+    })
 }

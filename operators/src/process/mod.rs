@@ -9,6 +9,7 @@ mod connected;
 mod context;
 mod engine;
 mod function;
+mod handler;
 mod harness;
 mod keyed;
 mod scheduler;

@@ -27,7 +27,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +39,7 @@ use self::names::Attempt;
 use self::pack::Stored;
 use self::savepoint::Savepoint;
 pub(crate) use self::savepoint::probe;
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// Names one state of one operator.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -274,11 +274,6 @@ impl Storage {
         let ledger = self.ledger.as_ref();
         ledger.map(lock).ok_or_else(|| Error::settings("only process 0 completes checkpoints"))
     }
-}
-
-/// Poison is ignored: a panic on any thread already ends the process.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Sixteen random hex digits.

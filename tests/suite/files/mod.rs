@@ -13,6 +13,7 @@ use std::path::Path;
 use std::process::Command;
 
 use flott::Options;
+use flott_tests::dataflow::workers;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,10 +27,6 @@ fn lines(numbers: Range<u64>) -> String {
 
 fn append(path: &Path, bytes: impl AsRef<[u8]>) {
     File::options().append(true).create(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
-}
-
-fn workers(count: usize) -> Options {
-    Options::default().with_workers(count)
 }
 
 fn checkpointed(count: usize, state: &Path) -> Options {

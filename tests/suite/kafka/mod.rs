@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use flott::connectors::Kafka;
 use flott::{DataStream, Error, IntoInput, Options, Result, Sink};
-use flott_tests::dataflow::{Running, eventually, run, sorted};
+use flott_tests::dataflow::{Running, eventually, run, sorted, workers};
 use flott_tests::kafka::{Broker, Topic};
 use serde::{Deserialize, Serialize};
 use tempfile::tempdir;
@@ -32,10 +32,6 @@ fn orders(ids: impl IntoIterator<Item = i64>) -> impl Iterator<Item = String> {
 
 fn ids(ids: impl IntoIterator<Item = i64>) -> Vec<i64> {
     ids.into_iter().collect()
-}
-
-fn workers(count: usize) -> Options {
-    Options::default().with_workers(count)
 }
 
 fn checkpointed(count: usize, folder: &Path) -> Options {

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use flott::runtime::time::now;
 use flott_tests::cli::{Process, Signal, Workspace, binary};
 use flott_tests::dataflow::eventually;
 use flott_tests::mysql::{Database, Flavor, PASSWORD, Server};
 use serde_json::{Value, json};
 
 use super::FLAVORS;
-use super::time::now;
 
 /// A database whose one rule, `old`, matches every order.
 fn shop(server: &Server) -> Database<'_> {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
+use flott::runtime::time::now;
 use flott_tests::mysql::{Flavor, Server};
 
 use super::follower::{follow, summary};
-use super::time::now;
 use super::{FLAVORS, shop};
 
 #[test]

@@ -1,16 +1,13 @@
 //! When changes are dated and emitted, and how the table's time moves.
 
 use std::thread;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
+use flott::runtime::time::now;
 use flott_tests::mysql::{Flavor, Server};
 
 use super::follower::follow;
 use super::{FLAVORS, shop};
-
-pub(super) fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64
-}
 
 #[test]
 fn a_quiet_table_lets_time_pass_and_a_change_is_dated_with_its_commit() {

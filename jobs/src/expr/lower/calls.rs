@@ -1,17 +1,15 @@
-//! Function calls and casts, including those with a syntax of their own.
+//! Function calls, including those with a syntax of their own.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use sqlparser::ast::{
-    self, CastKind, CeilFloorKind, DataType, DateTimeField, ExactNumberInfo, TrimWhereField,
-};
+use sqlparser::ast::{self, CastKind, CeilFloorKind, DateTimeField, TrimWhereField};
 use sqlparser::tokenizer::Location;
 
+use super::casts::cast;
+use super::refusals::{unknown_function, unsupported};
 use super::typed::{Typed, comparable, unify};
 use super::{Lowering, Result, choice, temporal};
-use crate::expr::cast::{Cast, Target};
-use crate::expr::error::excerpt;
 use crate::expr::functions::{self, Function, Parameter};
 use crate::expr::like::{Anchor, Like};
 use crate::expr::regexp::{Action, Regexp, RegexpError};
@@ -23,7 +21,7 @@ use crate::fields::calendar;
 const MAX_REGEXPS: usize = 100;
 
 /// Functions that become operations of their own, with the least and most arguments that they take.
-const FORMS: &[(&str, Form, usize, usize)] = &[
+pub(super) const FORMS: &[(&str, Form, usize, usize)] = &[
     ("COALESCE", Form::Coalesce, 1, usize::MAX),
     ("IFNULL", Form::Coalesce, 2, 2),
     ("NULLIF", Form::NullIf, 2, 2),
@@ -39,15 +37,13 @@ const FORMS: &[(&str, Form, usize, usize)] = &[
 ];
 
 #[derive(Clone, Copy)]
-enum Form {
+pub(super) enum Form {
     Coalesce,
     NullIf,
     If,
     Extreme(Ordering),
     Regexp(Action),
 }
-
-const NOT_REPEATABLE: &str = "is not allowed: a rule must give the same answer when an event is replayed";
 
 impl Lowering<'_> {
     /// Lowers a call in any syntax, and refuses whatever else is left.
@@ -232,125 +228,4 @@ pub(crate) fn plain_arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
         _ => None,
     });
     arguments.collect::<Option<_>>().filter(|_| is_plain)
-}
-
-fn cast(value: Typed, data_type: &DataType, is_try: bool) -> Result {
-    let place = value.place;
-    let target = target(data_type).ok_or_else(|| {
-        CompileError::new(place, format!("cannot cast to {}", excerpt(&data_type.to_string())))
-    })?;
-    let is_checked = value.data_type.is_temporal()
-        || (!is_try && value.data_type == Type::Text && target != Target::Boolean);
-    let value = if is_checked { value.expect(target.data_type())? } else { value };
-    Typed::apply(Op::Cast(Cast { target, is_try }), vec![value], target.data_type(), place)
-}
-
-fn target(data_type: &DataType) -> Option<Target> {
-    use DataType as D;
-    let text = |length: &Option<ast::CharacterLength>, padded| match length {
-        Some(ast::CharacterLength::IntegerLength { length, .. }) => match u16::try_from(*length) {
-            Ok(length) => Some(Target::Text { length, padded }),
-            Err(_) => (!padded).then_some(Target::Plain(Type::Text)),
-        },
-        _ if padded => Some(Target::Text { length: 1, padded }),
-        _ => Some(Target::Plain(Type::Text)),
-    };
-    Some(match data_type {
-        D::Boolean => Target::Boolean,
-        D::TinyInt(_) => Target::Integer { bits: 8 },
-        D::SmallInt(_) => Target::Integer { bits: 16 },
-        D::Int(_) | D::Integer(_) => Target::Integer { bits: 32 },
-        D::BigInt(_) => Target::Integer { bits: 64 },
-        D::Decimal(digits) | D::Dec(digits) | D::Numeric(digits) => {
-            let (precision, scale) = match *digits {
-                ExactNumberInfo::None => (10, 0),
-                ExactNumberInfo::Precision(precision) => (precision, 0),
-                ExactNumberInfo::PrecisionAndScale(precision, scale) => {
-                    (precision, u64::try_from(scale).ok()?)
-                }
-            };
-            let is_valid = (1..=38).contains(&precision) && scale <= precision;
-            is_valid.then_some(Target::Decimal { precision: precision as u32, scale: scale as u32 })?
-        }
-        D::Float(_) | D::Real | D::Double(_) | D::DoublePrecision => Target::Plain(Type::Number),
-        D::String(None) => Target::Plain(Type::Text),
-        D::Varchar(length) => text(length, false)?,
-        D::Char(length) | D::Character(length) => text(length, true)?,
-        D::Date => Target::Plain(Type::Date),
-        D::Time(..) => Target::Plain(Type::Time),
-        D::Timestamp(Some(digits @ 0..6), _) => Target::Timestamp { step: 10i64.pow(6 - *digits as u32) },
-        D::Timestamp(..) => Target::Plain(Type::Timestamp),
-        D::Custom(name, _) if name.to_string().eq_ignore_ascii_case("TIMESTAMP_LTZ") => {
-            Target::Plain(Type::Timestamp)
-        }
-        _ => return None,
-    })
-}
-
-/// Refuses the names that read the clock without being called.
-pub(super) fn refuse_clock(name: &ast::Ident) -> Result<()> {
-    let clocks = ["CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIME", "LOCALTIMESTAMP"];
-    match clocks.iter().find(|clock| name.quote_style.is_none() && clock.eq_ignore_ascii_case(&name.value)) {
-        Some(clock) => Err(CompileError::new(name.span.start, format!("{clock} {NOT_REPEATABLE}"))),
-        None => Ok(()),
-    }
-}
-
-fn unknown_function(name: &str) -> String {
-    let cure = match name {
-        "NOW"
-        | "RAND"
-        | "RANDOM"
-        | "RAND_INTEGER"
-        | "UUID"
-        | "PROCTIME"
-        | "CURRENT_ROW_TIMESTAMP"
-        | "CURRENT_TIMESTAMP"
-        | "CURRENT_DATE"
-        | "CURRENT_TIME"
-        | "CURDATE"
-        | "SYSDATE" => {
-            return format!("{name} {NOT_REPEATABLE}");
-        }
-        "COUNT" | "SUM" | "AVG" | "MIN" | "MAX" => {
-            return format!("{name} aggregates many events, and this expression sees one");
-        }
-        "LEN" | "LENGTH" => Some("CHAR_LENGTH"),
-        "SIZE" | "ARRAY_LENGTH" => Some("CARDINALITY"),
-        "NVL" => Some("IFNULL"),
-        "ISNULL" => Some("value IS NULL"),
-        "CONTAINS" => Some("text LIKE '%part%'"),
-        "DATE" => Some("CAST(value AS DATE)"),
-        "DAY" => Some("DAYOFMONTH"),
-        "DATEDIFF" | "DATE_DIFF" => Some("TIMESTAMPDIFF"),
-        "DATE_ADD" | "DATE_SUB" | "DATEADD" => Some("TIMESTAMPADD"),
-        "REGEXP_LIKE" | "RLIKE" => Some("REGEXP"),
-        "JSON_EXTRACT" => Some("JSON_VALUE"),
-        _ => (functions::all().map(|function| function.name))
-            .chain(FORMS.iter().map(|form| form.0))
-            .chain(["CAST", "TRY_CAST", "TRIM", "POSITION", "EXTRACT"])
-            .map(|known| (strsim::damerau_levenshtein(&excerpt(name), known), known))
-            .filter(|&(distance, known)| distance <= known.len().div_ceil(4))
-            .min()
-            .map(|(_, known)| known),
-    };
-    let cure = cure.map(|cure| format!("; did you mean {cure}?")).unwrap_or_default();
-    format!("unknown function {}{cure}", excerpt(name))
-}
-
-fn unsupported(expr: &ast::Expr) -> &'static str {
-    match expr {
-        ast::Expr::ILike { .. } => "Flink SQL has no ILIKE; write LOWER(text) LIKE 'pattern'",
-        ast::Expr::RLike { .. } => "write REGEXP(text, 'pattern')",
-        ast::Expr::AnyOp { .. } | ast::Expr::AllOp { .. } => "write IN (…) or ARRAY_CONTAINS(array, value)",
-        ast::Expr::AtTimeZone { .. } => "write CONVERT_TZ(time, 'UTC', 'Europe/Berlin')",
-        ast::Expr::Convert { .. } | ast::Expr::Cast { .. } => "write CAST(value AS type)",
-        ast::Expr::Tuple(_) => "a list in parentheses can only follow IN",
-        ast::Expr::Trim { .. } => "write TRIM('characters' FROM text)",
-        ast::Expr::Substring { .. } => "write SUBSTRING(text, start) or SUBSTRING(text, start, length)",
-        ast::Expr::Floor { .. } | ast::Expr::Ceil { .. } => {
-            "FLOOR and CEIL take 1 argument; see ROUND and TRUNCATE"
-        }
-        _ => "this kind of expression is not supported",
-    }
 }

@@ -2,7 +2,9 @@
 
 mod aggregates;
 mod calls;
+mod casts;
 mod conditions;
+mod refusals;
 mod temporal;
 mod typed;
 
@@ -84,7 +86,7 @@ impl Lowering<'_> {
         let place = start(expr);
         match expr {
             E::Identifier(name) => {
-                calls::refuse_clock(name)?;
+                refusals::refuse_clock(name)?;
                 Ok(self.field(&name.value, place))
             }
             E::CompoundIdentifier(names) => self.path(&names.iter().collect::<Vec<_>>()),

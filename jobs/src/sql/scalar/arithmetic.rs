@@ -1,5 +1,7 @@
 //! Arithmetic as Flink does it: integers truncate and wrap around, and a decimal that does not fit is NULL.
 
+use std::ops::{Add, Div, Mul, Rem, Sub};
+
 use super::Scalar;
 use crate::expr::tree::{Op, Operator};
 use crate::expr::{Extension, Number, Type, Value};
@@ -22,7 +24,7 @@ pub(in crate::sql) fn arithmetic(left: Scalar, operator: Operator, right: Scalar
     let extension = Extension::new(format!("{} AS {result}", symbol(operator)), move |operands| {
         match (&*operands, &result) {
             ([Value::Double(left), Value::Double(right)], _) => {
-                let float = floats(left.0, operator, right.0);
+                let float = apply(left.0, operator, right.0);
                 Ok(if result == DataType::Float { f64::from(float as f32) } else { float }.into())
             }
             ([Value::Number(_), Value::Number(right)], _)
@@ -31,7 +33,7 @@ pub(in crate::sql) fn arithmetic(left: Scalar, operator: Operator, right: Scalar
                 Err(DIVISION_BY_ZERO.to_owned())
             }
             ([Value::Number(left), Value::Number(right)], DataType::Integer { bits }) => {
-                Ok(wrap(integers(left.parts().0, operator, right.parts().0), *bits).into())
+                Ok(wrap(apply(left.parts().0, operator, right.parts().0), *bits).into())
             }
             ([Value::Number(left), Value::Number(right)], DataType::Decimal { precision, scale }) => {
                 let number = operator.apply(*left, *right).ok_or(TOO_LONG)?;
@@ -75,18 +77,11 @@ fn decimal_result((p1, s1): (u32, u32), operator: Operator, (p2, s2): (u32, u32)
     DataType::decimal(whole + scale, scale)
 }
 
-/// Two 64-bit integers cannot overflow here.
-fn integers(left: i128, operator: Operator, right: i128) -> i128 {
-    match operator {
-        Operator::Add => left + right,
-        Operator::Subtract => left - right,
-        Operator::Multiply => left * right,
-        Operator::Divide => left / right,
-        Operator::Remainder => left % right,
-    }
-}
-
-fn floats(left: f64, operator: Operator, right: f64) -> f64 {
+/// For floats, and for 64-bit integers as `i128`, which cannot overflow here.
+fn apply<N>(left: N, operator: Operator, right: N) -> N
+where
+    N: Add<Output = N> + Sub<Output = N> + Mul<Output = N> + Div<Output = N> + Rem<Output = N>,
+{
     match operator {
         Operator::Add => left + right,
         Operator::Subtract => left - right,
