@@ -7,9 +7,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{self, DefaultBodyLimit, State};
 use axum::http::{Method, StatusCode, Uri, header};
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::{from_fn_with_state, map_request, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::{Router, routing};
 use tokio::sync::oneshot;
@@ -136,7 +136,20 @@ fn router(rest: &RestSettings, monitor: Arc<Monitor>) -> Router {
         .layer(map_response(in_flinks_form))
         .layer(from_fn_with_state(Arc::new(rest.clone()), guard::admit));
     // The dashboard's files say nothing of the job, and a browser must have them before it can ask for the token.
-    api.merge(dashboard::files()).layer(map_response(guard::protect)).with_state(monitor)
+    let all = api.merge(dashboard::files()).layer(map_response(guard::protect)).with_state(monitor);
+    // A router's own layers run after it has chosen the route.
+    Router::new().fallback_service(all).layer(map_request(without_last_slash))
+}
+
+/// Flink takes `/jobs/` for `/jobs`.
+async fn without_last_slash(mut request: extract::Request) -> extract::Request {
+    let uri = request.uri();
+    if let Some(path) = uri.path().strip_suffix('/').filter(|path| !path.is_empty())
+        && let Ok(trimmed) = format!("{path}?{}", uri.query().unwrap_or_default()).parse()
+    {
+        *request.uri_mut() = trimmed;
+    }
+    request
 }
 
 async fn ask_the_job(State(monitor): State<Arc<Monitor>>, method: Method, uri: Uri, body: Bytes) -> Reply {

@@ -35,6 +35,16 @@ fn a_token_guards_all_but_the_dashboards_files() {
 }
 
 #[test]
+fn a_path_may_end_with_a_slash() {
+    let (rest, _running) = serve(&Totals::new(), &Options::default());
+    let job = rest.running_job();
+    for (path, query) in [("/jobs", ""), ("/v1/config", ""), (&format!("{job}/metrics"), "?get=numRestarts")]
+    {
+        assert_eq!(rest.get(&format!("{path}/{query}")), rest.get(&format!("{path}{query}")));
+    }
+}
+
+#[test]
 fn a_page_of_another_origin_can_neither_read_nor_stop() {
     let (rest, _running) = serve(&Totals::new(), &Options::default().with("rest.address", "jobs.example"));
     let job = rest.running_job();
