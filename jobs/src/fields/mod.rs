@@ -3,6 +3,7 @@
 pub(crate) mod calendar;
 mod flag;
 mod key;
+mod nearest;
 mod selector;
 mod time;
 mod watch;
@@ -10,7 +11,8 @@ mod write;
 
 pub(crate) use self::flag::{NotAFlag, parse_flag, read_flag};
 pub(crate) use self::key::{append_key, key, show_key};
+pub(crate) use self::nearest::{nearest_field, nearest_hint};
 pub(crate) use self::selector::{Selector, column, has_field};
 pub(crate) use self::time::{TimeError, TimeReader};
-pub(crate) use self::watch::{FieldWatch, Watcher, nearest_field, nearest_hint};
+pub(crate) use self::watch::{FieldWatch, Watcher};
 pub(crate) use self::write::{write_object, write_text};

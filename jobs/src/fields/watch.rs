@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use flott_operators::formats::Row;
 
+use super::nearest::nearest_hint;
 use super::selector::{has_field, paths};
 
 /// Each absent field costs every event a lookup, so only this many are looked for at a time.
@@ -102,17 +103,4 @@ impl Watcher {
             });
         }
     }
-}
-
-/// The end of a message about a field that `event` lacks.
-pub(crate) fn nearest_field(missing: &str, event: &Row) -> String {
-    nearest_hint(missing, paths(event).iter().map(String::as_str))
-}
-
-/// The end of a message about a missing name: the nearest of `names`, if there are any.
-pub(crate) fn nearest_hint<'a>(missing: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let missing = missing.to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&missing, &format!("{name:.100}").to_lowercase());
-    let nearest = names.into_iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    nearest.map(|(_, name)| format!("; the nearest is `{name:.100}`")).unwrap_or_default()
 }

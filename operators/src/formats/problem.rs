@@ -35,6 +35,12 @@ pub(super) enum Problem {
     #[error("the row has {found} cells and the header has {expected}; {cure}")]
     Ragged { found: usize, expected: usize, cure: &'static str },
     #[error(
+        "the row has {found} cells, and the declared number is {expected}; check the delimiter and the quotes"
+    )]
+    NotAsDeclared { found: usize, expected: usize },
+    #[error("`{0}` is not among the declared columns")]
+    Undeclared(String),
+    #[error(
         "the row has a value in column {0}, which has no name; name it, or delete any title above the header"
     )]
     Unnamed(usize),

@@ -129,7 +129,8 @@ where
 }
 
 fn read_yaml(path: &Path) -> Result<Vec<(String, String)>, Cause> {
-    let text = std::fs::read_to_string(path)?;
+    let text =
+        String::from_utf8(std::fs::read(path)?).map_err(|_| "this is not UTF-8 text; save it as UTF-8")?;
     let mut document: Value = serde_yaml_ng::from_str(text.trim_start_matches('\u{feff}'))?;
     document.apply_merge()?;
     if !document.is_mapping() && !document.is_null() {

@@ -82,6 +82,15 @@ fn nested_and_flat_files_agree() {
 }
 
 #[test]
+fn a_file_in_another_encoding_is_refused_with_the_cure() {
+    let config = file("");
+    std::fs::write(&config, b"pipeline.name: caf\xe9").unwrap();
+    let refusal =
+        Properties::gather(&options(&format!("--config {}", config.path().display()))).err().unwrap();
+    assert!(refusal.to_string().ends_with("save it as UTF-8"), "{refusal}");
+}
+
+#[test]
 fn a_current_name_wins_over_a_deprecated_one() {
     let settings = settings("-D execution.checkpointing.savepoint-dir=new -D state.savepoints.dir=old");
     assert_eq!(settings.savepoint_dir.as_deref(), Some("new"));

@@ -39,6 +39,11 @@ fn unsupported_features_are_named() {
         ("SELECT COUNT(*) FROM orders GROUP BY ROLLUP (^id)", "ROLLUP"),
         ("SELECT COUNT(*) FROM orders GROUP BY ^TUMBLE(ts, INTERVAL '1' DAY)", "group window function"),
         ("SELECT * FROM orders CROSS JOIN ^UNNEST(ARRAY[1]) AS t (n)", "UNNEST is not supported"),
+        ("SELECT ^MAP['id', id] FROM orders", "MAP[…] is not supported"),
+        (
+            "SELECT * FROM orders a JOIN (SELECT 1 AS n) ^FOR SYSTEM_TIME AS OF a.proc b ON a.id = b.n",
+            "a subquery before FOR SYSTEM_TIME",
+        ),
         ("SELECT ^RANK() OVER (ORDER BY ts) FROM orders", "RANK with OVER"),
         ("SELECT ^ROW_NUMBER() OVER (ORDER BY amount) FROM orders", "ROW_NUMBER without an upper bound"),
         ("SELECT ^SUM(id) OVER (ORDER BY ts ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) FROM orders", "frame"),
@@ -119,7 +124,7 @@ fn a_fault_in_the_data_fails_the_job_and_names_its_place() {
     run(&files, "SELECT CAST(CAST(ts AS STRING) AS INT) FROM orders")
         .failed(1, &["cannot cast '2025-01-01 00:00:01.000' to INT"]);
     let strict = "CREATE TABLE s (n INT NOT NULL) WITH ('connector' = 'print'); INSERT INTO s SELECT NULLIF(id, 2) FROM orders";
-    run(&files, strict).failed(1, &["column `n`: it is NOT NULL"]);
+    run(&files, strict).failed(1, &["column `n` of table `s`: it is NOT NULL"]);
     files.write("orders.jsonl", "{\"id\":1,\"ts\":0}\n{\"id\":\"two\"}\n");
     run(&files, "SELECT id FROM orders")
         .failed(1, &["orders.jsonl:2: column `id`: 'two' is not a valid INT"]);

@@ -139,7 +139,8 @@ pub(in crate::sql) struct Writer {
 pub(super) struct Written {
     pub(super) name: String,
     pub(super) data_type: DataType,
-    pub(super) not_null: bool,
+    /// The table that declares it NOT NULL, if one does.
+    pub(super) required_by: Option<String>,
 }
 
 impl Writer {
@@ -181,12 +182,13 @@ impl Writer {
 
 impl Encoding<(RowKind, Tuple)> for Writer {
     fn encode(&self, (kind, row): &(RowKind, Tuple), out: &mut Vec<u8>) -> Result {
-        if self.columns.iter().any(|column| column.not_null)
-            && let Some((column, _)) =
-                self.columns.iter().zip(row.iter()).find(|(column, value)| column.not_null && value.is_null())
+        if self.columns.iter().any(|column| column.required_by.is_some())
+            && let Some((column, table)) = (self.columns.iter().zip(row.iter()))
+                .filter(|(_, value)| value.is_null())
+                .find_map(|(column, _)| Some((&column.name, column.required_by.as_ref()?)))
         {
             return Err(Error::input(
-                format_args!("column `{}`", column.name),
+                format_args!("column `{column}` of table `{table}`"),
                 "it is NOT NULL, and the query gave it NULL",
             ));
         }

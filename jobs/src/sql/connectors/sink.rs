@@ -109,7 +109,8 @@ impl Sink {
         let mut columns = written(plan);
         for (column, declared) in columns.iter_mut().zip(self.table.iter().flat_map(|table| table.physical()))
         {
-            column.not_null = matches!(declared.origin, Origin::Physical { not_null: true });
+            let not_null = matches!(declared.origin, Origin::Physical { not_null: true });
+            column.required_by = not_null.then(|| self.name().to_owned());
         }
         let writer = |format: &Format, label: &str| Writer {
             format: format.clone(),
@@ -134,7 +135,7 @@ pub(super) fn written(plan: &Plan) -> Vec<Written> {
         .map(|column| Written {
             name: column.name.clone(),
             data_type: column.data_type.clone(),
-            not_null: false,
+            required_by: None,
         })
         .collect()
 }

@@ -99,6 +99,7 @@ fn with_parser<T: Send>(text: &str, work: impl FnOnce(&mut Parser<'_>) -> Checke
     let mut tokens = tokens.map_err(|error| CompileError::new(error.location, error.message))?;
     tokens.iter().try_for_each(check_token)?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    tokens.array_windows().try_for_each(check_phrase)?;
     on_large_stack(tokens.len(), || {
         let parser = Parser::new(&FlinkSql).with_recursion_limit(MAX_DEPTH * PARSER_LEVELS_PER_DEPTH);
         work(&mut parser.with_tokens_with_locations(tokens))
@@ -122,6 +123,20 @@ fn check_token(token: &TokenWithSpan) -> Checked<()> {
         _ => return Ok(()),
     };
     Err(CompileError::new(token.span.start, message))
+}
+
+/// Refuses the forms for which sqlparser would only name a token that it did not expect.
+fn check_phrase([first, second, third]: &[TokenWithSpan; 3]) -> Checked<()> {
+    let message = match (&first.token, &second.token, &third.token) {
+        (before, map, Token::LBracket) if is_word(map, "MAP") && *before != Token::Period => {
+            "MAP[…] is not supported; a column of that name needs `backticks`"
+        }
+        (Token::RParen, a, b) if is_word(a, "FOR") && is_word(b, "SYSTEM_TIME") => {
+            "a subquery before FOR SYSTEM_TIME is not supported; make it a view"
+        }
+        _ => return Ok(()),
+    };
+    Err(CompileError::new(second.span.start, message))
 }
 
 /// sqlparser retries a faulty subquery as a join, and reports that attempt. This finds the fault itself.

@@ -105,7 +105,8 @@ impl Syntax for CsvSyntax {
         if let Err(problem) = self.check_single_column(text, block).and_then(|()| fit(text, block)) {
             block.abandon(0);
             // Lines that only a stray quote joined to this one get their own chance.
-            return Step::bad_line(if row.is_multiline { Problem::UnclosedQuote } else { problem });
+            let problem = if row.is_multiline { Problem::UnclosedQuote } else { problem };
+            return Step::bad_line(self.reword(problem));
         }
         let accepted = if self.settings.decimal_comma {
             read_with_points(text, place, block)
@@ -127,10 +128,12 @@ impl Syntax for CsvSyntax {
         if self.header.is_none() {
             self.use_given_columns(block).map_err(Error::settings)?;
         }
-        if self.settings.decimal_comma {
-            return Ok(scan(bytes, Edge::End, block).and_then(|_| read_with_points(bytes, place, block)));
-        }
-        Ok(read_whole(bytes, place, block))
+        let read = if self.settings.decimal_comma {
+            scan(bytes, Edge::End, block).and_then(|_| read_with_points(bytes, place, block))
+        } else {
+            read_whole(bytes, place, block)
+        };
+        Ok(read.map_err(|problem| self.reword(problem)))
     }
 
     fn end(&self) -> Result<(), Problem> {
@@ -178,13 +181,25 @@ impl CsvSyntax {
         let quoted: Vec<_> =
             columns.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect();
         self.recall(Some((quoted.join(&char::from(delimiter).to_string()), delimiter)), block)?;
-        header::check(&block.names, &self.settings.required)
+        header::check(&block.names, &self.settings.required).map_err(|problem| self.reword(problem))
+    }
+
+    /// Where the columns were given, a message must not speak of a header.
+    #[cold]
+    fn reword(&self, problem: Problem) -> Problem {
+        match problem {
+            _ if self.settings.columns.is_none() => problem,
+            Problem::Ragged { found, expected, .. } => Problem::NotAsDeclared { found, expected },
+            Problem::MissingColumn { name, .. } => Problem::Undeclared(name),
+            _ => problem,
+        }
     }
 
     /// A title has no delimiter to detect, so the rows below it could pass for single cells.
     #[inline]
     fn check_single_column(&self, text: &[u8], block: &BlockBuilder) -> Result<(), Problem> {
-        let is_guess = header_of(block).width == 1 && self.settings.delimiter.is_none();
+        let Csv { delimiter, columns, .. } = &self.settings;
+        let is_guess = header_of(block).width == 1 && delimiter.is_none() && columns.is_none();
         if is_guess && !text.starts_with(b"\"") && text.iter().any(|byte| header::DELIMITERS.contains(byte)) {
             return Err(Problem::NotOneColumn);
         }

@@ -134,6 +134,15 @@ fn a_missing_column_is_named_with_the_nearest() {
 }
 
 #[test]
+fn declared_columns_are_not_called_a_header() {
+    let format = Csv::new().columns(["a"]);
+    let expected =
+        [r#"in:1 {"a":"x;y"}"#, "in:2 bad <1,2> the row has 2 cells, and the declared number is 1"];
+    assert_starts(&outcome(&format, b"x;y\n1,2\n"), &expected);
+    assert_starts(&outcome(&format.require(["b"]), b"1\n"), &["fatal in:1: `b` is not among the declared"]);
+}
+
+#[test]
 fn messages_need_their_columns_named() {
     let found = outcome_of_messages(&Csv::new().columns(["a", "b"]), &["1,\"x\"\n", "1", "1,2\n3,4"]);
     let expected = [r#"topic:0:10 {"a":"1","b":"x"}"#, "topic:0:11 bad <1> the row has 1", "topic:0:12 bad"];
