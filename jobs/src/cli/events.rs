@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use flott_operators::connectors::{FileSource, Files};
-use flott_operators::formats::{Field, Format, Row};
+use flott_operators::formats::{Field, Row};
 use flott_operators::{Change, DataStream, Environment};
 use flott_runtime::time::NO_TIME;
 use flott_runtime::{Data, Error, EventTime, IntoInput, Reject, Result, Source, parse_duration};
@@ -93,7 +93,7 @@ impl EventReader<'_> {
             #[cfg(feature = "kafka")]
             (Endpoint::Kafka(url), format) => {
                 use flott_operators::connectors::Kafka;
-                use flott_operators::formats::Json;
+                use flott_operators::formats::{Format, Json};
                 match format {
                     Some(InputFormat::Changelog(format)) => {
                         self.read(env, Kafka::source(url, format.clone()))

@@ -59,6 +59,7 @@ pub(crate) struct TableInput<L> {
     pub(super) conventions: Conventions,
     pub(super) layout: L,
     /// The column that a Kafka message's key stands for.
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub(super) key_column: String,
     /// The options, besides `args`, that decide what the table holds for a row.
     pub(super) shaping_options: Vec<String>,
