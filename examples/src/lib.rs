@@ -50,10 +50,24 @@ impl Limit {
     }
 }
 
+/// Makes doctests of the Rust on these pages.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/writing-a-job.md")]
-struct WritingAJob;
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;
+    #[doc = include_str!("../../docs/changelogs.md")]
+    struct Changelogs;
+
+    #[doc = include_str!("../../docs/kafka.md")]
+    struct Kafka;
+
+    #[doc = include_str!("../../docs/lookups.md")]
+    struct Lookups;
+
+    #[doc = include_str!("../../docs/mysql.md")]
+    struct MySql;
+
+    #[doc = include_str!("../../docs/writing-a-job.md")]
+    struct WritingAJob;
+}

@@ -9,6 +9,7 @@ mod flink;
 mod functions;
 mod kafka;
 mod lookups;
+mod manual;
 mod mysql;
 mod processes;
 mod rest;
