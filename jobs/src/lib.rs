@@ -21,6 +21,7 @@ mod fields;
 mod index;
 mod inspect;
 mod matching;
+mod prefetch;
 pub mod sql;
 mod tables;
 mod velocity;

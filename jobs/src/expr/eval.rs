@@ -289,7 +289,7 @@ impl<'a> Evaluator<'a> {
 }
 
 /// The number that a field spells, read without making a [`Value`] of it.
-#[inline]
+#[inline(always)]
 pub(crate) fn number_in(field: &Field<'_>) -> Option<Number> {
     let text: &str = match field {
         Field::Number(text) => text,

@@ -10,6 +10,7 @@
 
 mod cast;
 mod declared;
+mod digits;
 mod error;
 mod eval;
 mod explain;
@@ -55,7 +56,7 @@ pub(crate) trait Event {
     }
 
     /// That field as a number, if it plainly is one.
-    #[inline]
+    #[inline(always)]
     fn number(&self, slot: usize) -> Option<Number> {
         number_in(&self.field(slot))
     }

@@ -6,6 +6,8 @@ use std::hash::{Hash, Hasher};
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
+use super::digits::{POWERS_OF_TEN, count_digits, parse_word};
+
 /// A decimal of 28 digits. Numbers are equal by value, whatever their trailing zeros.
 ///
 /// Nearly every number in an event fits 64 bits, and those are parsed, compared, added and multiplied as
@@ -33,16 +35,6 @@ const MAX_DIGITS: i64 = 28;
 /// How many leading digits [`Number::rank`] tells apart.
 const RANK_DIGITS: u32 = 16;
 
-const POWERS_OF_TEN: [i64; SMALL_DIGITS as usize + 1] = {
-    let mut powers = [1; SMALL_DIGITS as usize + 1];
-    let mut i = 1;
-    while i < powers.len() {
-        powers[i] = powers[i - 1] * 10;
-        i += 1;
-    }
-    powers
-};
-
 impl Number {
     const fn small(mantissa: i64, scale: u8) -> Self {
         Self { low: mantissa, high: scale as i64 }
@@ -63,8 +55,16 @@ impl Number {
     }
 
     /// Reads `12`, `-0.50`, `.5` or `1e3`, with any spaces around it. A longer fraction than fits is rounded.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(text: &str) -> Option<Self> {
+        match parse_word(text.as_bytes()) {
+            Some((mantissa, scale)) => Some(Self::small(mantissa, scale)),
+            None => Self::parse_longer(text),
+        }
+    }
+
+    #[inline(never)]
+    fn parse_longer(text: &str) -> Option<Self> {
         Self::parse_short(text.as_bytes()).or_else(|| Self::parse_any(text))
     }
 
@@ -129,9 +129,12 @@ impl Number {
         Self::parse_any(&format!("{float:e}"))
     }
 
+    #[inline]
     pub(crate) fn to_f64(self) -> f64 {
-        let (mantissa, scale) = self.parts();
-        mantissa as f64 / 10f64.powi(scale as i32)
+        match self.repr() {
+            Repr::Small { mantissa, scale } => mantissa as f64 / POWERS_OF_TEN[usize::from(scale)] as f64,
+            Repr::Large { mantissa, scale } => large_to_f64(mantissa, scale),
+        }
     }
 
     /// The whole part, if it fits.
@@ -160,6 +163,7 @@ impl Number {
     }
 
     /// The mantissa and the scale.
+    #[inline]
     pub(crate) fn parts(self) -> (i128, u32) {
         match self.repr() {
             Repr::Small { mantissa, scale } => (mantissa.into(), scale.into()),
@@ -168,6 +172,7 @@ impl Number {
     }
 
     /// How many digits follow the point.
+    #[inline]
     pub(crate) fn scale(self) -> u32 {
         self.parts().1
     }
@@ -265,19 +270,25 @@ impl Number {
 
     /// The same value without trailing zeros in its fraction.
     pub(crate) fn normalize(self) -> Self {
-        if self.scale() == 0 { self } else { self.decimal().normalize().into() }
+        let Repr::Small { mut mantissa, mut scale } = self.repr() else {
+            return self.decimal().normalize().into();
+        };
+        while scale > 0 && mantissa % 10 == 0 {
+            (mantissa, scale) = (mantissa / 10, scale - 1);
+        }
+        Self::small(mantissa, scale)
     }
 
     /// An integer that sorts as the number does.
     ///
     /// A number of up to 16 significant digits has an even rank of its own. All the longer numbers between
     /// two of those share the odd rank between theirs.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn rank(self) -> i64 {
         match self.repr() {
             Repr::Small { mantissa: 0, .. } => 0,
             Repr::Small { mantissa, scale } if mantissa.unsigned_abs() < 10u64.pow(RANK_DIGITS) => {
-                let digits = mantissa.unsigned_abs().ilog10() + 1;
+                let digits = count_digits(mantissa.abs());
                 let leading = mantissa.abs() * POWERS_OF_TEN[(RANK_DIGITS - digits) as usize];
                 mantissa.signum() * Self::unsigned_rank(digits, scale.into(), leading)
             }
@@ -285,6 +296,7 @@ impl Number {
         }
     }
 
+    #[inline(never)]
     fn long_rank(self) -> i64 {
         let (mantissa, scale) = self.parts();
         let Some(log) = mantissa.unsigned_abs().checked_ilog10() else { return 0 };
@@ -298,6 +310,12 @@ impl Number {
     fn unsigned_rank(digits: u32, scale: u32, leading: i64) -> i64 {
         (i64::from(digits) - i64::from(scale) + MAX_DIGITS) << 56 | leading << 1
     }
+}
+
+/// Kept apart, or the compiler would do its slow conversion for small numbers too.
+#[inline(never)]
+fn large_to_f64(mantissa: i128, scale: u8) -> f64 {
+    mantissa as f64 / 10f64.powi(scale.into())
 }
 
 impl From<i64> for Number {

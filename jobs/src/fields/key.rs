@@ -16,7 +16,7 @@ const END_OF_TEXT: u8 = 0xFF;
 ///
 /// A number is written in its plain form, and an all-zero fraction is dropped from numbers and text alike:
 /// `17850`, `"17850"` and `"17850.0"` are one key, while `"007"` and `7` are two.
-#[inline]
+#[inline(always)]
 pub(crate) fn key<'a>(field: &'a Field<'_>) -> Option<Cow<'a, str>> {
     Some(match field {
         Field::Null => return None,

@@ -21,7 +21,7 @@ impl Selector {
         &self.projection.names()[0]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<'r>(&mut self, row: &'r Row) -> Field<'r> {
         match self.projection.read(row).get(0) {
             Field::Null if self.projection.names().len() > 1 => self.read_nested(row).unwrap_or_default(),

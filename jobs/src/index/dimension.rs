@@ -7,6 +7,7 @@ use super::intervals::Span;
 use super::keys;
 use super::pieces::Pieces;
 use super::pool::Pool;
+use super::readings::Cell;
 use crate::expr::tree::Expr;
 use crate::expr::{Type, Value, json};
 
@@ -16,8 +17,10 @@ const SAMPLE_SIZE: usize = 64;
 /// How a term's value becomes keys or a rank. It depends on what the rule compares the term to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Reading {
-    /// Against numbers or times: a key and a rank.
+    /// For `=` against numbers or times: a key.
     Number,
+    /// For `<` and `>` against those: a rank.
+    NumberOrder,
     /// Against text that only text can equal: a key.
     Text,
     /// Against text that a number or boolean could equal too: a key.
@@ -93,34 +96,33 @@ impl Dimensions {
         &mut self.usages[id.position()]
     }
 
-    /// Fills `found` with the keys that `value` has in a dimension and gives its rank, or the type it lacks.
+    /// Fills `found` with the keys that `value` has in a dimension or gives its rank, or else the type it lacks.
     #[inline]
     pub(super) fn read(
         &self,
         id: DimensionId,
         value: &Value<'_>,
         found: &mut Vec<u64>,
-    ) -> Result<Span, Type> {
+    ) -> Result<Option<Cell>, Type> {
         match (self.term(id).1, value) {
             (Reading::Null, Value::Null) => found.push(keys::NULL),
             (Reading::Null, _) | (_, Value::Null) => {}
-            (Reading::Number, _) => {
-                let number = keys::as_number(value).ok_or(Type::Number)?;
-                found.push(keys::number(number));
-                return Ok(Span::point(number.rank()));
+            (Reading::Number, _) => found.push(keys::number(keys::as_number(value).ok_or(Type::Number)?)),
+            (Reading::NumberOrder, _) => {
+                return Ok(Some(Cell::Rank(keys::as_number(value).ok_or(Type::Number)?.rank())));
             }
             (Reading::Text, Value::Text(text) | Value::Cell(text)) => found.push(keys::text(text)),
             (Reading::Text, _) => return Err(Type::Text),
             (Reading::Loose, _) => found.push(keys::loose(value).ok_or(Type::Text)?),
             (Reading::Flag, _) => found.push(value.to_bool().ok_or(Type::Boolean)?.into()),
             (Reading::TextOrder, Value::Text(text) | Value::Cell(text)) => {
-                return Ok(Span::point(keys::text_rank(text)));
+                return Ok(Some(Cell::Rank(keys::text_rank(text))));
             }
             // The rule's text will take this value's type, and then it sorts differently.
-            (Reading::TextOrder, _) => return Ok(Span::ALL),
+            (Reading::TextOrder, _) => return Ok(Some(Cell::AnyRank)),
             (Reading::Pieces | Reading::Elements, _) => self.read_many(id, value, found)?,
         }
-        Ok(Span::NONE)
+        Ok(None)
     }
 
     fn read_many(&self, id: DimensionId, value: &Value<'_>, found: &mut Vec<u64>) -> Result<(), Type> {
@@ -148,9 +150,7 @@ impl Usage {
     /// The index sees no events beforehand. But rules put their bounds where the values are, so the share
     /// of other bounds that a range covers stands in for the share of events.
     pub(super) fn estimate(&mut self, span: Span) -> usize {
-        for bound in
-            [span.low, span.high].into_iter().filter(|&bound| Span::ALL.low < bound && bound < Span::ALL.high)
-        {
+        for bound in span.finite_bounds() {
             match self.sample.get_mut(self.sampled % SAMPLE_SIZE) {
                 Some(oldest) => *oldest = bound,
                 None => self.sample.push(bound),

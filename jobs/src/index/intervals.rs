@@ -4,7 +4,9 @@
 //! each of its items. A search descends only where the hull holds the value. Pages split when full and go
 //! when empty, so a change touches one page per level.
 
-const PAGE_SIZE: usize = 16;
+use smallvec::SmallVec;
+
+use super::sieve::{Sieve, WIDTH as PAGE_SIZE};
 
 /// The ranks from `low` to `high`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,11 @@ impl Span {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
+    /// The ends that are not open.
+    pub(super) fn finite_bounds(self) -> impl Iterator<Item = i64> + Clone {
+        [self.low, self.high].into_iter().filter(|&bound| Self::ALL.low < bound && bound < Self::ALL.high)
+    }
+
     fn hull(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
@@ -45,8 +52,8 @@ pub(super) struct Bounds {
 
 /// A page of the tree, which is a set of [`Bounds`].
 pub(super) struct Intervals {
-    /// The items' hulls in the first dimension, together so that they are scanned without a branch.
-    hulls: [Span; PAGE_SIZE],
+    /// Of the items' hulls in the first dimension.
+    sieve: Sieve,
     items: Items,
 }
 
@@ -64,7 +71,7 @@ struct Child {
 
 impl Intervals {
     fn new(items: Items) -> Self {
-        let mut page = Self { hulls: [Span::NONE; PAGE_SIZE], items };
+        let mut page = Self { sieve: Sieve::of(&[]), items };
         page.refresh();
         page
     }
@@ -78,18 +85,21 @@ impl Intervals {
         found: &mut Vec<u32>,
         mut descend: impl FnMut(&'a Self),
     ) {
-        let hits = self.hulls.iter().rfold(0, |hits, hull| hits << 1 | u64::from(hull.overlaps(wanted[0])));
-        for position in set_bits(hits) {
+        let fits = |spans: [Span; 2]| spans[0].overlaps(wanted[0]) & spans[1].overlaps(wanted[1]);
+        for position in set_bits(self.sieve.passes(wanted[0]).into()) {
             match &self.items {
-                Items::Entries(entries) if entries[position].spans[1].overlaps(wanted[1]) => {
-                    found.push(entries[position].rule);
+                Items::Entries(entries) if fits(entries[position].spans) => {
+                    found.push(entries[position].rule)
                 }
-                Items::Pages(children) if children[position].hulls[1].overlaps(wanted[1]) => {
-                    descend(&children[position].page);
-                }
+                Items::Pages(children) if fits(children[position].hulls) => descend(&children[position].page),
                 _ => {}
             }
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.sieve.prefetch();
     }
 
     pub(super) fn insert(&mut self, entry: Bounds) {
@@ -152,8 +162,8 @@ impl Intervals {
     }
 
     fn refresh(&mut self) {
-        self.hulls =
-            std::array::from_fn(|position| self.item_hulls(position).map_or(Span::NONE, |hulls| hulls[0]));
+        let hulls = (0..).map_while(|position| Some(self.item_hulls(position)?[0]));
+        self.sieve = Sieve::of(&hulls.collect::<SmallVec<[_; PAGE_SIZE]>>());
     }
 }
 

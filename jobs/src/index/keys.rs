@@ -1,8 +1,5 @@
 //! Values as integers: keys, which are equal when the values are, and ranks, which never sort against them.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::expr::{Number, Value};
@@ -20,16 +17,10 @@ pub(super) fn as_number(value: &Value<'_>) -> Option<Number> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn number(number: Number) -> u64 {
-    ranked(number, number.rank())
-}
-
-/// The key of a number whose rank is known.
-#[inline]
-pub(super) fn ranked(number: Number, rank: i64) -> u64 {
-    // An odd rank is shared by its neighbours, as it is by consecutive 64-bit ids.
-    if rank % 2 == 0 { rank as u64 } else { FixedState::default().hash_one(number) }
+    let fold = |(mantissa, scale): (i128, u32)| mantissa as u64 ^ u64::from(scale) << 58;
+    fold(if number.scale() == 0 { number } else { number.normalize() }.parts())
 }
 
 #[inline]

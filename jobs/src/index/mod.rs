@@ -1,8 +1,8 @@
 //! Finds the rules that match an event without trying them all.
 //!
 //! The index only narrows the field. It turns up *candidates*, among which is every rule that matches, and
-//! the plain evaluator has the last word on each. So its keys may collide and its bounds may be loose, but
-//! it must never leave a rule out.
+//! the plain evaluator has the last word on each, unless its plan is known to be exact. So keys may collide
+//! and bounds may be loose, but the index must never leave a rule out.
 //!
 //! - [`plan`] restates a condition as alternatives, each a few simple tests that must all pass. What it cannot
 //!   restate, it drops.
@@ -22,8 +22,10 @@ mod node;
 mod pieces;
 mod plan;
 mod pool;
+mod readings;
 mod scratch;
 mod search;
+mod sieve;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -33,15 +35,16 @@ use self::filing::Filing;
 use self::node::Node;
 use self::pool::Pool;
 pub(crate) use self::scratch::{RuleFailure, Scratch};
-use self::table::Table;
+
 use crate::expr::Predicate;
 use crate::expr::tree::Expr;
 
-/// A set of rules, each under an id of the caller's choosing.
+/// A set of rules, each under a small number of the caller's choosing.
 #[derive(Default)]
 pub(crate) struct RuleIndex {
     root: Node,
-    rules: Table<Box<Rule>>,
+    /// By id.
+    rules: Vec<Option<Box<Rule>>>,
     dimensions: Dimensions,
     fields: Pool<String>,
     insertions: u64,
@@ -50,6 +53,8 @@ pub(crate) struct RuleIndex {
 struct Rule {
     /// The predicate, reading the index's slots.
     condition: Expr,
+    /// Whether it is TRUE for every event that it is a candidate for.
+    is_exact: bool,
     /// Tells this rule from any other that has had its id. Later rules have greater ones.
     serial: u64,
     slots: Box<[usize]>,
@@ -71,12 +76,14 @@ impl RuleIndex {
             filing
         };
         let filings = plan::alternatives(&condition).into_iter().map(file).collect();
-        self.rules.get_or_insert_with(id.into(), || Box::new(Rule { condition, serial, slots, filings }));
+        let is_exact = plan::is_exact(&condition);
+        self.rules.resize_with(self.rules.len().max(id as usize + 1), || None);
+        self.rules[id as usize] = Some(Box::new(Rule { condition, is_exact, serial, slots, filings }));
     }
 
     /// Removes the rule with this id, if there is one.
     pub(crate) fn remove(&mut self, id: u32) {
-        let Some(rule) = self.rules.remove(id.into()) else { return };
+        let Some(rule) = self.rules.get_mut(id as usize).and_then(Option::take) else { return };
         for filing in &rule.filings {
             self.root.remove(&filing.path, filing.entry);
             filing.release(rule.serial, &mut self.dimensions);

@@ -7,6 +7,7 @@ use super::intervals::{Bounds, Intervals, Span};
 use super::search::Search;
 use super::table::Table;
 use crate::expr::Event;
+use crate::prefetch::prefetch_all;
 
 /// A node lists this many entries before it sorts them into trees.
 const MAX_LISTED: usize = 12;
@@ -49,24 +50,39 @@ impl Entry {
 }
 
 impl Node {
-    /// Tells `search` which of this node's rules the `event` may match, and where else it must go.
-    #[inline]
-    pub(super) fn visit<'a>(&'a self, event: usize, search: &mut Search<'a, impl Event>) {
+    /// Tells `search` which of this node's rules the `events` may match, and where else they must go.
+    #[inline(always)]
+    pub(super) fn visit<'a>(
+        &'a self,
+        events: impl Iterator<Item = usize> + Clone,
+        search: &mut Search<'a, impl Event>,
+    ) {
         for entry in &self.listed {
-            if entry.spans[0].overlaps(search.span(event, entry.axes[0]))
-                && entry.spans[1].overlaps(search.span(event, entry.axes[1]))
-            {
-                search.found(event, entry.rule);
+            for event in events.clone() {
+                if entry.spans[0].overlaps(search.span(event, entry.axes[0]))
+                    && entry.spans[1].overlaps(search.span(event, entry.axes[1]))
+                {
+                    search.found(event, entry.rule);
+                }
             }
         }
         let Some(branches) = &self.branches else { return };
         for (dimension, children) in &branches.by_key {
-            search.descend(event, *dimension, |key| children.get(key));
+            for event in events.clone() {
+                search.descend(event, *dimension, children);
+            }
         }
         for (axes, intervals) in &branches.by_range {
-            let wanted = [search.span(event, axes[0]), search.span(event, axes[1])];
-            search.enter(event, wanted, intervals);
+            for event in events.clone() {
+                let wanted = [search.span(event, axes[0]), search.span(event, axes[1])];
+                search.enter(event, wanted, intervals);
+            }
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch_all(&self.listed);
     }
 
     /// Files `entry` at the end of every way along `path`.

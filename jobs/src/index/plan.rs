@@ -4,6 +4,7 @@
 //! any test may be dropped, and a condition that offers none becomes one alternative with no tests.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::dimension::Reading;
 use super::intervals::Span;
@@ -54,6 +55,26 @@ impl Test<'_> {
 
 pub(super) fn alternatives(condition: &Expr) -> Alternatives<'_> {
     plan(condition, true)
+}
+
+/// Whether the condition is no more than ranges of at most two fields, which are filed just as they are.
+pub(super) fn is_exact(condition: &Expr) -> bool {
+    let terms = match condition {
+        Expr::Apply(Op::And, terms) => terms,
+        term => std::slice::from_ref(term),
+    };
+    let has_own_rank =
+        |bound: &Expr| matches!(bound.as_literal(), Some(Value::Number(number)) if number.rank() % 2 == 0);
+    let field_of = |term: &Expr| match term {
+        Expr::Apply(Op::Compare(Comparison::Equal | Comparison::NotEqual), _) => None,
+        Expr::Apply(Op::Compare(_) | Op::Between { symmetric: false }, operands) => match &operands[..] {
+            [Expr::Field(slot), bounds @ ..] if bounds.iter().all(has_own_rank) => Some(*slot),
+            _ => None,
+        },
+        _ => None,
+    };
+    let fields: Option<BTreeSet<_>> = terms.iter().map(field_of).collect();
+    terms.len() <= MAX_TESTS && fields.is_some_and(|fields| fields.len() <= 2)
 }
 
 /// The alternatives for `condition` being `wanted`, as opposed to the opposite or NULL.
@@ -125,7 +146,9 @@ fn compare<'e>(term: &'e Expr, comparison: Comparison, literal: Option<&Value<'_
             (Reading::TextOrder, rank, rank, rank)
         }
         (Value::Bool(_), _) | (_, None) => return anything(),
-        (_, Some(number)) => (Reading::Number, number.rank(), (number.rank() - 1) | 1, number.rank() | 1),
+        (_, Some(number)) => {
+            (Reading::NumberOrder, number.rank(), (number.rank() - 1) | 1, number.rank() | 1)
+        }
     };
     let span = match comparison {
         Comparison::Less => Span { high: below, ..Span::ALL },

@@ -1,10 +1,13 @@
 //! What a worker keeps between finding its events' candidates and trying them.
 
+use std::mem;
+
 use foldhash::{HashMap, HashSet};
 
 use super::RuleIndex;
 use super::dimension::DimensionId;
-use super::search::{Leads, Readings, search};
+use super::readings::Readings;
+use super::search::{Leads, search};
 use crate::expr::{Evaluator, Event, Failure, Type, Value};
 
 /// A queue of events for which one index has been searched. The index must not change until it is empty.
@@ -15,6 +18,9 @@ pub(crate) struct Scratch {
     leads: Vec<Leads>,
     queued: usize,
     next: usize,
+    /// By rule, the number of the last event for which it was tried.
+    tried: Vec<u64>,
+    events: u64,
     failures: Failures,
 }
 
@@ -63,9 +69,8 @@ impl Scratch {
         has_none
     }
 
-    /// Takes the next event, which is `event`, out of the queue. Appends to
-    /// `out`, in ascending order, the ids of the rules that `accept` lets through and that are TRUE for it. `accept`
-    /// is asked only about candidates, once each.
+    /// Takes the next event, which is `event`, out of the queue. Appends to `out`, in no order, the ids of the rules
+    /// that `accept` lets through and that are TRUE for it. `accept` is asked only about candidates, once each.
     pub(crate) fn matches(
         &mut self,
         index: &RuleIndex,
@@ -79,11 +84,14 @@ impl Scratch {
         for (dimension, failure) in failures.drain(..) {
             self.failures.report_for_all(index, dimension, &failure);
         }
-        candidates.sort_unstable();
-        candidates.dedup();
+        self.events += 1;
+        self.tried.resize(index.rules.len(), 0);
         for id in candidates.drain(..) {
-            let Some(rule) = accept(id).then(|| index.rules.get(id.into())).flatten() else { continue };
-            if evaluator.truth(&rule.condition) == Some(true) {
+            let is_new = mem::replace(&mut self.tried[id as usize], self.events) != self.events;
+            let Some(rule) = index.rules[id as usize].as_ref().filter(|_| is_new && accept(id)) else {
+                continue;
+            };
+            if rule.is_exact || evaluator.truth(&rule.condition) == Some(true) {
                 out.push(id);
             }
             while let Some(failure) = evaluator.failures.pop() {

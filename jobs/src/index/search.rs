@@ -1,49 +1,20 @@
 //! A batch of events on its way through the index.
 //!
 //! One event's search is a chain of steps that each wait for the last: find the field, parse it, hash it, fetch a
-//! bucket, fetch its rules. So a batch takes each step together, and the processor overlaps the waits. A field is
-//! read for all events at once, and the trie is walked level by level.
+//! bucket, fetch its rules. So a batch takes each step together, and asks for the memory of the next one in
+//! advance. A field is read for all events at once, and the trie is walked level by level.
 
-use std::mem;
-use std::ops::Range;
-
-use flott_operators::formats::Field;
+use std::iter;
 
 use super::RuleIndex;
-use super::dimension::{DimensionId, Reading};
+use super::dimension::DimensionId;
 use super::intervals::{Intervals, Span};
-use super::keys;
 use super::node::Node;
-use crate::expr::tree::Expr;
-use crate::expr::{Evaluator, Event, Failure};
 
-/// Enough events to hide the wait for memory, and few enough that their readings stay in the nearest cache.
-const MAX_WIDTH: usize = 64;
-/// An index with very many dimensions takes fewer events at a time, so that its readings stay below this number.
-const MAX_READINGS: usize = 1 << 15;
-
-/// What the events had in each dimension. Events go by their position in the batch.
-#[derive(Default)]
-pub(super) struct Readings {
-    /// Counts the batches, so that a stale reading is known without being cleared.
-    batch: u64,
-    width: usize,
-    /// By dimension, the last batch for which its column was read.
-    columns: Vec<u64>,
-    /// By dimension and event.
-    cells: Vec<Cell>,
-    keys: Vec<u64>,
-    /// The keys of the cell that is being evaluated.
-    found: Vec<u64>,
-}
-
-#[derive(Clone)]
-struct Cell {
-    batch: u64,
-    span: Span,
-    /// In [`Readings::keys`].
-    keys: Range<u32>,
-}
+use super::readings::{Cell, Readings};
+use super::table::Table;
+use crate::expr::{Event, Failure};
+use crate::prefetch::prefetch;
 
 /// What a search found for one event.
 #[derive(Default)]
@@ -54,13 +25,21 @@ pub(super) struct Leads {
     pub(super) failures: Vec<(DimensionId, Failure)>,
 }
 
+/// An event on its way to a node, which is the right one if it has the event's key.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    event: usize,
+    key: u64,
+    child: &'a (u64, Node),
+}
+
 pub(super) struct Search<'a, E> {
     index: &'a RuleIndex,
     events: &'a [E],
     readings: &'a mut Readings,
     leads: &'a mut [Leads],
     /// Where the events have been and have yet to go, which is a level of the trie after another.
-    nodes: Vec<(usize, &'a Node)>,
+    nodes: Vec<Step<'a>>,
     pages: Vec<(usize, [Span; 2], &'a Intervals)>,
 }
 
@@ -71,31 +50,33 @@ pub(super) fn search<E: Event>(
     readings: &mut Readings,
     leads: &mut [Leads],
 ) {
-    let dimensions = index.dimensions.positions();
-    let width = (MAX_READINGS / dimensions.max(1)).clamp(1, MAX_WIDTH);
-    readings.width = width;
-    readings.columns.resize(dimensions, 0);
-    readings.cells.resize(dimensions * width, Cell { batch: 0, span: Span::NONE, keys: 0..0 });
+    let width = readings.fit(&index.dimensions);
     for (events, leads) in events.chunks(width).zip(leads.chunks_mut(width)) {
-        readings.batch += 1;
-        readings.keys.clear();
         let (nodes, pages) = (Vec::with_capacity(4 * width), Vec::with_capacity(4 * width));
         Search { index, events, readings, leads, nodes, pages }.run();
+        readings.clear();
     }
 }
 
 impl<'a, E: Event> Search<'a, E> {
     fn run(&mut self) {
-        let root = &self.index.root;
-        self.nodes.extend((0..self.events.len()).map(|event| (event, root)));
+        self.index.root.visit(0..self.events.len(), self);
         let mut visited = 0;
-        while let Some(&(event, node)) = self.nodes.get(visited) {
-            node.visit(event, self);
-            visited += 1;
+        while visited < self.nodes.len() {
+            let level = visited..self.nodes.len();
+            visited = level.end;
+            self.nodes[level.clone()].iter().for_each(|step| step.child.1.prefetch());
+            for position in level {
+                let Step { event, key, child } = self.nodes[position];
+                if child.0 == key {
+                    child.1.visit(iter::once(event), self);
+                }
+            }
         }
         let mut searched = 0;
         while let Some(&(event, wanted, page)) = self.pages.get(searched) {
             page.search(wanted, &mut self.leads[event].candidates, |child| {
+                child.prefetch();
                 self.pages.push((event, wanted, child))
             });
             searched += 1;
@@ -107,96 +88,56 @@ impl<'a, E: Event> Search<'a, E> {
         self.leads[event].candidates.push(rule);
     }
 
-    /// Goes on at the child that `lookup` gives for each of the event's keys in a dimension.
-    #[inline]
-    pub(super) fn descend(
-        &mut self,
-        event: usize,
-        dimension: DimensionId,
-        lookup: impl Fn(u64) -> Option<&'a Node>,
-    ) {
-        let Range { start, end } = self.cell(event, dimension).keys;
-        for &key in &self.readings.keys[start as usize..end as usize] {
-            if let Some(child) = lookup(key) {
-                self.nodes.push((event, child));
-            }
+    /// Goes on at the child for each of the event's keys in a dimension.
+    #[inline(always)]
+    pub(super) fn descend(&mut self, event: usize, dimension: DimensionId, children: &'a Table<Node>) {
+        match self.cell(event, dimension) {
+            Cell::Key(key) => look_up(event, key, children, &mut self.nodes),
+            cell => self.descend_by_many(event, cell, children),
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn descend_by_many(&mut self, event: usize, cell: Cell, children: &'a Table<Node>) {
+        self.readings.keys(cell).iter().for_each(|&key| look_up(event, key, children, &mut self.nodes));
+    }
+
+    #[inline(always)]
     pub(super) fn enter(&mut self, event: usize, wanted: [Span; 2], page: &'a Intervals) {
+        page.prefetch();
         self.pages.push((event, wanted, page));
     }
 
     /// The ranks that the event may have on an axis.
-    #[inline]
+    #[inline(always)]
     pub(super) fn span(&mut self, event: usize, axis: Option<DimensionId>) -> Span {
-        match axis {
-            Some(dimension) => self.cell(event, dimension).span,
-            None => Span::ALL,
+        match axis.map(|dimension| self.cell(event, dimension)) {
+            Some(Cell::Rank(rank)) => Span::point(rank),
+            Some(Cell::AnyRank) | None => Span::ALL,
+            Some(_) => Span::NONE,
         }
     }
 
     #[inline(always)]
-    fn cell(&mut self, event: usize, dimension: DimensionId) -> &Cell {
-        let position = dimension.position() * self.readings.width + event;
-        if self.readings.cells[position].batch != self.readings.batch {
-            self.read(event, dimension, position);
-        }
-        &self.readings.cells[position]
-    }
-
-    #[inline(never)]
-    fn read(&mut self, event: usize, dimension: DimensionId, position: usize) {
-        let batch = self.readings.batch;
-        if mem::replace(&mut self.readings.columns[dimension.position()], batch) != batch {
-            self.read_column(dimension);
-        }
-        if self.readings.cells[position].batch != batch {
-            self.readings.cells[position] = self.evaluate(event, dimension);
+    fn cell(&mut self, event: usize, dimension: DimensionId) -> Cell {
+        match self.readings.cell(event, dimension) {
+            Cell::Unread => self.read(event, dimension),
+            cell => cell,
         }
     }
 
-    /// Reads a plain field in all events where it has the type that the rules expect. That cannot fail, so it does
-    /// no harm in an event that has no need of it.
-    fn read_column(&mut self, dimension: DimensionId) {
-        let Readings { batch, width, ref mut cells, ref mut keys, .. } = *self.readings;
-        let column = self.events.iter().zip(&mut cells[dimension.position() * width..]);
-        let mut cell_with = |span, key| {
-            keys.push(key);
-            Cell { batch, span, keys: keys.len() as u32 - 1..keys.len() as u32 }
-        };
-        match *self.index.dimensions.term(dimension) {
-            (Expr::Field(slot), Reading::Number) => {
-                for (event, cell) in column {
-                    if let Some(number) = event.number(slot) {
-                        let rank = number.rank();
-                        *cell = cell_with(Span::point(rank), keys::ranked(number, rank));
-                    }
-                }
-            }
-            (Expr::Field(slot), Reading::Text) => {
-                for (event, cell) in column {
-                    if let Field::Text(text) | Field::Cell(text) = &event.field(slot) {
-                        *cell = cell_with(Span::NONE, keys::text(text));
-                    }
-                }
-            }
-            _ => {}
-        }
+    #[cold]
+    fn read(&mut self, event: usize, dimension: DimensionId) -> Cell {
+        let failures = &mut self.leads[event].failures;
+        self.readings.read(&self.index.dimensions, dimension, self.events, event, failures)
     }
+}
 
-    fn evaluate(&mut self, event: usize, dimension: DimensionId) -> Cell {
-        let (dimensions, Readings { batch, keys, found, .. }) = (&self.index.dimensions, &mut *self.readings);
-        let (term, mut evaluator) = (&dimensions.term(dimension).0, Evaluator::new(&self.events[event]));
-        let value = evaluator.value(term);
-        let span = dimensions.read(dimension, &value, found).unwrap_or_else(|wanted| {
-            evaluator.fail(term, &value, wanted);
-            Span::NONE
-        });
-        self.leads[event].failures.extend(evaluator.failures.into_iter().map(|failure| (dimension, failure)));
-        let start = keys.len() as u32;
-        keys.append(found);
-        Cell { batch: *batch, span, keys: start..keys.len() as u32 }
+#[inline(always)]
+fn look_up<'a>(event: usize, key: u64, children: &'a Table<Node>, steps: &mut Vec<Step<'a>>) {
+    for child in children.near(key) {
+        prefetch(&child.0);
+        prefetch(&child.1);
+        steps.push(Step { event, key, child });
     }
 }

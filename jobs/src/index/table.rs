@@ -15,11 +15,13 @@ pub(super) enum Table<V> {
 impl<V> Table<V> {
     #[inline]
     pub(super) fn get(&self, key: u64) -> Option<&V> {
-        let shard = match self {
-            Self::Whole(table) => table,
-            Self::Sharded(shards) => &shards[shard_of(key)],
-        };
-        shard.find(hash(key), |entry| entry.0 == key).map(|entry| &entry.1)
+        self.shard(key).find(hash(key), |entry| entry.0 == key).map(|entry| &entry.1)
+    }
+
+    /// The entry for `key`, and now and then another. They have not been read, so this does not wait for them.
+    #[inline(always)]
+    pub(super) fn near(&self, key: u64) -> impl Iterator<Item = &(u64, V)> {
+        self.shard(key).iter_hash(hash(key))
     }
 
     pub(super) fn get_mut(&mut self, key: u64) -> Option<&mut V> {
@@ -50,6 +52,14 @@ impl<V> Table<V> {
         match self {
             Self::Whole(table) => table.is_empty(),
             Self::Sharded(shards) => shards.iter().all(HashTable::is_empty),
+        }
+    }
+
+    #[inline(always)]
+    fn shard(&self, key: u64) -> &HashTable<(u64, V)> {
+        match self {
+            Self::Whole(table) => table,
+            Self::Sharded(shards) => &shards[shard_of(key)],
         }
     }
 

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use flott_operators::formats::Field;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -37,11 +36,12 @@ fn search(index: &RuleIndex, scratch: &mut Scratch, record: &Record<'_>) -> (Vec
     if !scratch.dismiss() {
         scratch.matches(index, &events[0], count, &mut found);
     }
+    found.sort_unstable();
     (found, tried)
 }
 
 fn assert_empty(index: &RuleIndex) {
-    assert!(index.root.is_empty() && index.rules.is_empty());
+    assert!(index.root.is_empty() && index.rules.iter().all(Option::is_none));
     assert!(index.dimensions.is_empty() && index.fields.is_empty());
 }
 
@@ -152,12 +152,19 @@ fn conditions() -> impl Strategy<Value = String> {
     })
 }
 
+/// Conditions of which many are [exact](plan::is_exact), and so never reach the evaluator.
+fn ranges() -> impl Strategy<Value = String> {
+    let test = (select(&["a", "b", "c"][..]), select(&["<", "<=", ">", ">="][..]), select(NUMBERS));
+    let test = test.prop_map(|(field, op, bound)| format!("{field} {op} {bound}"));
+    prop::collection::vec(test, 1..4).prop_map(|tests| tests.join(" AND "))
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 200, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 200, cases: 40, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn the_index_agrees_with_the_evaluator_while_rules_change(
-        changes in prop::collection::vec((0..150u32, prop::option::weighted(0.8, conditions())), 1..300),
+        changes in prop::collection::vec((0..150u32, prop::option::weighted(0.8, prop_oneof![4 => conditions(), 1 => ranges()])), 1..300),
         records in prop::collection::vec([fields(), fields(), fields()], 60),
     ) {
         let (mut index, mut scratch, mut rules) = (RuleIndex::default(), Scratch::default(), BTreeMap::new());
@@ -178,6 +185,7 @@ proptest! {
             for (record, event) in records.iter().zip(&events) {
                 let mut found = Vec::new();
                 scratch.matches(&index, event, |_| true, &mut found);
+                found.sort_unstable();
                 prop_assert!(found.is_sorted_by(|a, b| a < b) && found.iter().all(|id| rules.contains_key(id)));
                 for (id, (text, predicate)) in &rules {
                     let expected = predicate.matches(&project(predicate.fields(), record), &mut Vec::new());
@@ -280,6 +288,7 @@ fn a_rule_that_is_not_accepted_does_not_match() {
     let (mut scratch, events) = (Scratch::default(), [vec![Field::Number("2")]]);
     scratch.queue(&index, &events);
     scratch.matches(&index, &events[0], |id| id != 0, &mut found);
+    found.sort_unstable();
     assert_eq!(found, [1, 2]);
 }
 

@@ -3,29 +3,32 @@
 use std::mem;
 use std::sync::Arc;
 
-use flott_operators::formats::{Field, Row};
+use flott_operators::formats::Field;
 use flott_runtime::time::{END_OF_TIME, NO_TIME};
 use flott_runtime::{KeyedState, Placement, Result, States, Time};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::accumulator::Datum;
-use super::ceiling::Ceiling;
-use super::group::{Entry, Group, Window};
-use super::numbering::{Numbering, SeriesSet, Translation};
-
+use super::cohort::Cohorts;
+use super::group::{Entry, Group};
+use super::numbering::{Numbering, Translation};
+use super::plan::{Plan, aggregates, argument_hash, evaluate};
+use super::window::Window;
 use super::{Sighting, Velocity};
-use crate::expr::tree::Expr;
-use crate::expr::{Aggregate, Evaluator, Event, WindowCondition};
+use crate::expr::WindowCondition;
 use crate::fields::write_object;
-use crate::matching::{FailureLog, Match, Rule, RuleBook, hash_texts};
+use crate::matching::{FailureLog, Match, Rule, RuleBook};
+use crate::prefetch::prefetch_all;
 
 pub(super) struct Engine {
     worker: u32,
-    groups: KeyedState<Group>,
+    groups: KeyedState<Box<Group>>,
     numbering: Numbering,
     /// By fingerprint.
     plans: HashMap<u64, Plan>,
+    cohorts: Cohorts,
+    /// Of the ceilings of the sighting that is being judged.
+    bounds: Vec<f32>,
     /// The groups are next gone through after this many more events, or at this time.
     sweep_after: usize,
     sweep_at: Time,
@@ -34,26 +37,16 @@ pub(super) struct Engine {
     failures: FailureLog,
 }
 
-/// One version of a rule, in this worker's numbering.
-struct Plan {
-    rule: Arc<Rule>,
-    velocity: Arc<Velocity>,
-
-    /// By aggregate, the number of its argument.
-    arguments: SmallVec<[Option<u32>; 2]>,
-    ceilings: SmallVec<[Ceiling; 2]>,
-    scratch: Window,
-    last_sighting: Time,
-}
-
 impl Engine {
     pub(super) fn new(worker: usize, failures: FailureLog) -> Self {
-        let (groups, numbering, plans) = Default::default();
+        let (groups, numbering, plans, cohorts, bounds) = Default::default();
         Self {
             worker: worker as u32,
             groups,
             numbering,
             plans,
+            cohorts,
+            bounds,
             sweep_after: 0,
             sweep_at: NO_TIME,
             retire_after: (0, NO_TIME),
@@ -92,51 +85,36 @@ impl Engine {
     }
 
     fn plan(&mut self, rule: Arc<Rule>, sighted: Time) {
-        let Some(velocity) = rule.velocity.clone() else { return };
-        let aggregates = aggregates(&velocity);
-        let number = |aggregate| argument_hash(aggregate).map(|hash| self.numbering.arguments.of(hash));
-        let arguments: SmallVec<_> = aggregates.iter().map(number).collect();
-        let kinds = arguments.iter().copied().zip(aggregates.iter().map(|aggregate| aggregate.kind));
-        let series = self.numbering.series.of(velocity.series);
-        let threshold = |position| velocity.alert_when.as_ref()?.threshold(position);
-        let ceiling = |(position, aggregate)| Ceiling::new(series, position, aggregate, threshold(position));
-        let earlier = self.plans.get(&velocity.fingerprint).map_or(NO_TIME, |plan| plan.last_sighting);
-        let plan = Plan {
-            ceilings: kinds.clone().enumerate().filter_map(ceiling).collect(),
-            scratch: Window::new(series, kinds),
-            last_sighting: sighted.max(earlier),
-            arguments,
-            velocity,
-            rule,
-        };
+        let Some(mut plan) = Plan::new(rule, sighted, &mut self.numbering) else { return };
+        if let Some(earlier) = self.plans.get(&plan.velocity.fingerprint) {
+            plan.last_sighting = sighted.max(earlier.last_sighting);
+        }
         self.sweep_at = self.sweep_at.min(sighted.saturating_add(plan.velocity.memory()));
         self.plans.insert(plan.velocity.fingerprint, plan);
+        self.cohorts = Cohorts::default();
+    }
+
+    /// Starts to fetch what `sightings` will need, which after their wait is seldom in any cache.
+    pub(super) fn prefetch<'a>(&self, sightings: impl Iterator<Item = &'a Sighting> + Clone) {
+        sightings.clone().for_each(|sighting| prefetch_all(&sighting.rules));
+        let groups = sightings.filter_map(|sighting| self.groups.get(&sighting.group));
+        let groups: SmallVec<[_; 64]> = groups.inspect(|group| group.prefetch()).collect();
+        groups.iter().for_each(|group| group.prefetch_contents());
     }
 
     /// Adds a sighting to its group's log. No later call may have an earlier time.
     pub(super) fn add(&mut self, sighting: &Sighting, time: Time) {
-        let mut entry = Entry { time, series: SeriesSet::default(), values: SmallVec::new() };
-        let (mut evaluated, mut longest_window) = (SmallVec::<[u32; 8]>::new(), 0);
-        let plans = sighting.rules.iter().filter_map(|fingerprint| self.plans.get(fingerprint));
-        for plan in plans.clone() {
-            if plan.arguments.is_empty() {
-                continue;
-            }
-            entry.series.insert(plan.scratch.series());
-            longest_window = plan.velocity.window.max(longest_window);
-            for (position, number) in plan.arguments.iter().enumerate() {
-                if let Some(number) = number.filter(|number| !evaluated.contains(number)) {
-                    evaluated.push(number);
-                    let aggregate = &aggregates(&plan.velocity)[position];
-                    let datum = evaluate(aggregate, &sighting.event, plan.rule.id(), &self.failures);
-                    entry.values.extend(datum.map(|datum| (number, datum)));
+        let cohort = self.cohorts.of(&sighting.rules, &self.plans);
+        let new_group = || Box::new(Group::new(self.worker, sighting.grouping));
+        let group = self.groups.get_or_insert_with(&sighting.group, new_group);
+        if !cohort.series.is_empty() {
+            let mut entry = Entry { time, series: cohort.series.clone(), values: SmallVec::new() };
+            for (number, rule, position) in &cohort.arguments {
+                if let Some(datum) = evaluate(rule, *position, &sighting.event, &self.failures) {
+                    entry.values.push((*number, datum));
                 }
             }
-        }
-        let group =
-            self.groups.get_or_insert_with(&sighting.group, || Group::new(self.worker, sighting.grouping));
-        if !entry.series.is_empty() {
-            group.add(entry, longest_window, plans.flat_map(|plan| &plan.ceilings));
+            group.add(entry, cohort);
         }
         self.sweep_after = self.sweep_after.saturating_sub(1);
     }
@@ -144,18 +122,20 @@ impl Engine {
     /// Pushes the alerts for a sighting, once all of its time have been added.
     pub(super) fn judge(&mut self, sighting: &Sighting, time: Time, alerts: &mut Vec<Match>) {
         let Some(group) = self.groups.get_mut(&sighting.group) else { return };
-        for fingerprint in &sighting.rules {
-            let Some(plan) = self.plans.get_mut(fingerprint) else { continue };
-            if plan.ceilings.iter().any(|ceiling| group.is_below(ceiling)) {
-                continue;
-            }
+        let cohort = self.cohorts.of(&sighting.rules, &self.plans);
+        group.bounds(cohort, &mut self.bounds);
+        for fingerprint in cohort.within_reach(&self.bounds) {
+            let Some(plan) = self.plans.get_mut(&fingerprint) else { continue };
             let Velocity { series, window: length, cooldown, ref alert_when, .. } = *plan.velocity;
-            if cooldown > 0 && group.is_cooling_down(series, time, cooldown) {
+            let from = time.saturating_sub(length);
+            if (cooldown > 0 && group.is_cooling_down(series, time, cooldown))
+                || group.is_out_of_reach(plan.scratch.series(), from, &plan.ceilings)
+            {
                 continue;
             }
             let mut aggregates = None;
             if let Some(condition) = alert_when {
-                let window = group.window(&mut plan.scratch, time.saturating_sub(length), &plan.ceilings);
+                let window = group.window(&mut plan.scratch, from, &plan.ceilings);
                 let (event, mut failures) = (&sighting.event, Vec::new());
                 let holds = condition.holds(
                     |name| event.get(name),
@@ -205,6 +185,7 @@ impl Engine {
             is_in_book || now <= needed_until
         });
         self.retire_after = (book.velocity_digest(), next);
+        self.cohorts = Cohorts::default();
         let rules = book.velocity_rules().chain(self.plans.values().map(|plan| &plan.rule));
         let (mut live, mut longest_windows) = (HashSet::default(), HashMap::default());
         for velocity in rules.filter_map(|rule| rule.velocity.as_ref()) {
@@ -235,48 +216,6 @@ impl Engine {
             let translation = translations.get_mut(&group.numbered_by);
             translation.map(|translation| group.renumber(translation, self.worker)).is_some()
         });
-    }
-}
-
-fn aggregates(velocity: &Velocity) -> &[Aggregate] {
-    velocity.alert_when.as_ref().map_or(&[], WindowCondition::aggregates)
-}
-
-/// Aggregates with one hash read the same [`Datum`].
-fn argument_hash(aggregate: &Aggregate) -> Option<u64> {
-    let reading = if aggregate.kind.is_numeric() { "number" } else { "digest" };
-    aggregate.argument.as_ref().map(|_| hash_texts([reading, &aggregate.argument_text]))
-}
-
-fn evaluate(aggregate: &Aggregate, event: &Row, rule: &str, log: &FailureLog) -> Option<Datum> {
-    let argument = aggregate.argument.as_ref()?;
-    let fields = ByName { event, names: argument.fields() };
-    let mut evaluator = Evaluator::new(&fields);
-    let datum = match argument.root() {
-        root if aggregate.kind.is_numeric() => evaluator.number(root).map(Datum::Number),
-        // The usual id, which need not be parsed only to be written again.
-        Expr::Field(slot)
-            if let Field::Number(digits) = fields.field(*slot)
-                && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
-        {
-            Datum::digest(digits.into())
-        }
-        root => Datum::digest(evaluator.value(root)),
-    };
-    if !evaluator.failures.is_empty() {
-        log.report_all(event, rule, argument.fields(), mem::take(&mut evaluator.failures));
-    }
-    datum
-}
-
-struct ByName<'a> {
-    event: &'a Row,
-    names: &'a [String],
-}
-
-impl Event for ByName<'_> {
-    fn field(&self, slot: usize) -> Field<'_> {
-        self.event.get(&self.names[slot])
     }
 }
 

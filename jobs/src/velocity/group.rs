@@ -1,16 +1,17 @@
 //! One group's log of events, and the windows over it.
 
-use std::collections::VecDeque;
+use std::slice;
 
 use flott_runtime::Time;
-
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::accumulator::{Accumulator, Datum};
-use super::ceiling::Ceiling;
+use super::accumulator::Datum;
+use super::ceiling::{Bounds, Ceiling};
+use super::cohort::Cohort;
 use super::numbering::{SeriesSet, Translation};
-use crate::expr::{AggregateKind, Number};
+use super::window::Window;
+use crate::prefetch::{prefetch, prefetch_all};
 
 /// Up to this many entries, going through the log again is cheaper than keeping a window for each rule.
 const SHORT_LOG: usize = 32;
@@ -23,7 +24,7 @@ pub(super) struct Entry {
     pub(super) time: Time,
     pub(super) series: SeriesSet,
     /// By the argument's number. One that is NULL is left out.
-    pub(super) values: SmallVec<[(u32, Datum); 1]>,
+    pub(super) values: SmallVec<[(u32, Datum); 3]>,
 }
 
 impl Entry {
@@ -46,16 +47,15 @@ pub(super) struct Group {
     /// The worker whose numbering the log is in.
     pub(super) numbered_by: u32,
     pub(super) grouping: u32,
-    /// In the order of time.
-    log: VecDeque<Entry>,
+    /// In the order of time. Most groups never get a second entry.
+    log: SmallVec<[Entry; 1]>,
     /// The longest window that an entry was added for.
     retention: Time,
     /// Whether the log has ever had a negative number.
     has_negatives: bool,
     alerts: Vec<Alert>,
-    /// Bounds by their [`Ceiling::id`], sorted. One that is missing is unknown.
     #[serde(skip)]
-    ceilings: Vec<(u32, f32)>,
+    bounds: Bounds,
     /// Sorted by series.
     #[serde(skip)]
     windows: Vec<Window>,
@@ -63,46 +63,67 @@ pub(super) struct Group {
 
 impl Group {
     pub(super) fn new(numbered_by: u32, grouping: u32) -> Self {
-        // Most groups never get a second entry.
-        let (log, (alerts, ceilings, windows)) = (VecDeque::with_capacity(1), Default::default());
-        Self { numbered_by, grouping, log, retention: 0, has_negatives: false, alerts, ceilings, windows }
+        let (log, alerts, bounds, windows) = Default::default();
+        Self { numbered_by, grouping, log, retention: 0, has_negatives: false, alerts, bounds, windows }
     }
 
-    /// Adds an entry, given the `ceilings` of all its series.
-    pub(super) fn add<'a>(
-        &mut self,
-        entry: Entry,
-        longest_window: Time,
-        ceilings: impl Iterator<Item = &'a Ceiling>,
-    ) {
-        self.retention = self.retention.max(longest_window);
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.log);
+        prefetch_all(slice::from_ref(self));
+        prefetch(&self.bounds);
+        prefetch(&self.retention);
+    }
+
+    #[inline]
+    pub(super) fn prefetch_contents(&self) {
+        self.bounds.prefetch();
+        let read = if self.log.len() <= SHORT_LOG { 0 } else { self.log.len() - 1 };
+        prefetch_all(&self.log[read..]);
+        self.log[read..].iter().for_each(|entry| prefetch(&entry.series));
+    }
+
+    /// Adds the entry of an event that passed the rules of `cohort`.
+    pub(super) fn add(&mut self, entry: Entry, cohort: &Cohort) {
+        self.retention = self.retention.max(cohort.longest_window);
         self.has_negatives |=
             entry.values.iter().any(|(_, it)| matches!(it, Datum::Number(it) if it.parts().0 < 0));
-        if !self.ceilings.is_empty() {
-            for ceiling in ceilings {
-                if let Ok(position) = self.find(ceiling) {
-                    self.ceilings[position].1 = ceiling.raised(self.ceilings[position].1, &entry);
-                }
-            }
+        if !self.bounds.is_empty() {
+            let rises: SmallVec<[_; 8]> = cohort.measures.iter().map(|measure| measure.of(&entry)).collect();
+            self.bounds.update(cohort.ceilings.iter().map(|(ceiling, _)| ceiling.id), |position, bound| {
+                let (ceiling, measure) = cohort.ceilings[position];
+                *bound = ceiling.measure.joined(*bound, rises[measure as usize]);
+            });
         }
-        self.log.push_back(entry);
+        self.log.push(entry);
     }
 
-    /// Whether the aggregate is surely short of its threshold.
-    #[inline]
-    pub(super) fn is_below(&self, ceiling: &Ceiling) -> bool {
-        let bound = match self.log.len() {
-            ..=TINY_LOG => {
-                self.log.iter().fold(ceiling.of_nothing(), |bound, entry| ceiling.raised(bound, entry))
-            }
-            _ => self.find(ceiling).map_or(f32::INFINITY, |position| self.ceilings[position].1),
-        };
-        bound < ceiling.threshold
+    /// Gives a bound for each of the cohort's ceilings.
+    pub(super) fn bounds(&mut self, cohort: &Cohort, bounds: &mut Vec<f32>) {
+        bounds.clear();
+        if self.log.len() <= TINY_LOG {
+            let totals: SmallVec<[_; 8]> = cohort.measures.iter().map(|it| it.over(&self.log)).collect();
+            bounds.extend(cohort.ceilings.iter().map(|(_, measure)| totals[*measure as usize]));
+        } else {
+            bounds.resize(cohort.ceilings.len(), f32::INFINITY);
+            let ids = cohort.ceilings.iter().map(|(ceiling, _)| ceiling.id);
+            self.bounds.update(ids, |position, bound| bounds[position] = *bound);
+        }
     }
 
-    #[inline]
-    fn find(&self, ceiling: &Ceiling) -> Result<usize, usize> {
-        self.ceilings.binary_search_by_key(&ceiling.id, |(id, _)| *id)
+    /// Whether a quick look through a short log shows that a series, from the time `from` on, is below one of its
+    /// `ceilings`. It brings down those that it looks at.
+    pub(super) fn is_out_of_reach(&mut self, series: u32, from: Time, ceilings: &[Ceiling]) -> bool {
+        let entries = self.log.iter().rev().take_while(|entry| entry.time >= from);
+        let entries = entries.filter(|entry| entry.series.contains(series));
+        self.log.len() <= SHORT_LOG
+            && ceilings.iter().any(|ceiling| {
+                let bound = ceiling.measure.over(entries.clone());
+                if self.log.len() > TINY_LOG {
+                    self.bounds.set(ceiling.id, bound);
+                }
+                bound < ceiling.threshold
+            })
     }
 
     /// The window of the series that `scratch` is for, from the time `from` to the log's end. It brings the series'
@@ -113,7 +134,7 @@ impl Group {
         from: Time,
         ceilings: &[Ceiling],
     ) -> &'a Window {
-        let position = self.windows.binary_search_by_key(&scratch.series, Window::series);
+        let position = self.windows.binary_search_by_key(&scratch.series(), Window::series);
         let window = match position {
             Ok(position) => &mut self.windows[position],
             Err(position) => {
@@ -128,11 +149,8 @@ impl Group {
         window.drop_before(from, &self.log);
         window.extend(&self.log);
         for ceiling in ceilings.iter().filter(|_| self.log.len() > TINY_LOG) {
-            let bound = ceiling.lowered(window.aggregate(ceiling.position), self.has_negatives);
-            match self.ceilings.binary_search_by_key(&ceiling.id, |(id, _)| *id) {
-                Ok(position) => self.ceilings[position].1 = bound,
-                Err(position) => self.ceilings.insert(position, (ceiling.id, bound)),
-            }
+            let value = window.aggregate(ceiling.position());
+            self.bounds.set(ceiling.id, ceiling.measure.lowered(value, self.has_negatives));
         }
         window
     }
@@ -158,11 +176,12 @@ impl Group {
             let expired = self.log.partition_point(|entry| entry.time < from);
             self.windows.retain_mut(|window| {
                 window.drop_before(from, &self.log);
-                (window.start, window.end) = (window.start - expired, window.end - expired);
-                window.start < window.end
+                window.shift(expired)
             });
             self.log.drain(..expired);
-            self.log.shrink_to(self.log.len() * 2);
+            if self.log.capacity() > 4 * self.log.len() {
+                self.log.shrink_to_fit();
+            }
         }
         !self.log.is_empty() || !self.alerts.is_empty()
     }
@@ -176,7 +195,7 @@ impl Group {
     /// Puts the log into the numbering of the worker `by`.
     pub(super) fn renumber(&mut self, translation: &mut Translation, by: u32) {
         self.numbered_by = by;
-        (self.ceilings, self.windows) = Default::default();
+        (self.bounds, self.windows) = Default::default();
         self.log.retain_mut(|entry| {
             entry.series = translation.series(&entry.series);
             entry
@@ -184,76 +203,5 @@ impl Group {
                 .retain(|(number, _)| translation.argument(*number).map(|new| *number = new).is_some());
             !entry.series.is_empty()
         });
-    }
-}
-
-/// A series' aggregates over the entries `start..end` of a log.
-#[derive(Clone)]
-pub(super) struct Window {
-    series: u32,
-    start: usize,
-    end: usize,
-    /// Each with the number of its argument, unless it counts every event.
-    aggregates: SmallVec<[(Option<u32>, Accumulator); 2]>,
-}
-
-impl Window {
-    pub(super) fn new(
-        series: u32,
-        aggregates: impl IntoIterator<Item = (Option<u32>, AggregateKind)>,
-    ) -> Self {
-        let aggregates = aggregates.into_iter().map(|(argument, kind)| (argument, Accumulator::new(kind)));
-        Self { series, start: 0, end: 0, aggregates: aggregates.collect() }
-    }
-
-    pub(super) fn series(&self) -> u32 {
-        self.series
-    }
-
-    #[inline]
-    pub(super) fn aggregate(&self, position: usize) -> Option<Number> {
-        self.aggregates[position].1.result()
-    }
-
-    fn clear(&mut self) {
-        (self.start, self.end) = (0, 0);
-        self.aggregates.iter_mut().for_each(|(_, accumulator)| accumulator.clear());
-    }
-
-    #[inline]
-    fn drop_before(&mut self, from: Time, log: &VecDeque<Entry>) {
-        while self.start < self.end && log[self.start].time < from {
-            self.apply(&log[self.start], Accumulator::remove);
-            self.start += 1;
-        }
-        if self.start == self.end && log.get(self.start).is_some_and(|entry| entry.time < from) {
-            self.start = log.partition_point(|entry| entry.time < from);
-            self.end = self.start;
-        }
-    }
-
-    #[inline]
-    fn extend(&mut self, log: &VecDeque<Entry>) {
-        while let Some(entry) = log.get(self.end) {
-            self.apply(entry, Accumulator::add);
-            self.end += 1;
-        }
-    }
-
-    #[inline]
-    fn apply(&mut self, entry: &Entry, change: impl Fn(&mut Accumulator, &Datum)) {
-        if !entry.series.contains(self.series) {
-            return;
-        }
-        for (argument, accumulator) in &mut self.aggregates {
-            match argument {
-                None => change(accumulator, &Datum::Digest([0; 2])),
-                Some(wanted) => {
-                    if let Some(datum) = entry.value(*wanted) {
-                        change(accumulator, datum);
-                    }
-                }
-            }
-        }
     }
 }

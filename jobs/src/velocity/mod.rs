@@ -11,6 +11,7 @@
 
 mod accumulator;
 mod ceiling;
+mod cohort;
 mod definition;
 mod engine;
 mod group;
@@ -18,8 +19,10 @@ mod incarnation;
 mod late;
 mod numbering;
 mod operator;
+mod plan;
 mod sighting;
 mod unmatched;
+mod window;
 
 pub(crate) use self::definition::Velocity;
 pub(crate) use self::incarnation::tell_incarnations_apart;

@@ -1,6 +1,7 @@
 //! The operator that puts sightings in the order of time, and emits their alerts.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, OccupiedEntry};
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,9 @@ use crate::matching::{FailureLog, Match, Rule, RuleBook, RuleTable};
 
 /// A row holds on to all that were read with it. In a batch this small, most of those are not here.
 const SPARSE_BATCH: usize = 32;
+
+/// For how many times the groups are fetched from memory together.
+const TIMES_FETCHED: usize = 16;
 
 /// The alerts that `sightings` give. `max_delay` is that of the events' watermarks.
 pub(crate) fn watch<'s>(
@@ -91,9 +95,20 @@ impl Operator for Watch {
         if !self.input.is_empty() {
             self.rules.clone().read(|rules| self.receive(rules.index()));
         }
-        while let Some(due) = self.waiting.first_entry().filter(|due| *due.key() <= progress.watermark) {
-            let (time, sightings) = due.remove_entry();
-            self.judge(time, sightings);
+        loop {
+            let due = || {
+                self.waiting
+                    .first_entry()
+                    .filter(|due| *due.key() <= progress.watermark)
+                    .map(OccupiedEntry::remove_entry)
+            };
+            let due: Vec<_> = iter::from_fn(due).take(TIMES_FETCHED).collect();
+            if due.is_empty() {
+                break;
+            }
+            let sightings = due.iter().flat_map(|(_, sightings)| sightings);
+            self.engine.prefetch(sightings.take(4 * TIMES_FETCHED).map(|sighting| &sighting.value));
+            due.into_iter().for_each(|(time, sightings)| self.judge(time, sightings));
         }
         self.reached = self.reached.max(progress.watermark.min(progress.latest));
         self.free_memory();
@@ -143,7 +158,7 @@ impl Watch {
 
     fn hold(&mut self, sighting: Record<Sighting>) {
         self.waiting_count += 1;
-        self.waiting.entry(sighting.stamp.time).or_insert_with(|| Vec::with_capacity(1)).push(sighting);
+        self.waiting.entry(sighting.stamp.time).or_insert_with(|| Vec::with_capacity(2)).push(sighting);
     }
 
     /// Judges all sightings of one time. Each one's window holds the others.

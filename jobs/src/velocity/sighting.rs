@@ -1,5 +1,7 @@
 //! Sends an event to the groups that it counts in.
 
+use std::mem;
+
 use flott_operators::formats::{Field, Row};
 use flott_operators::{Collector, OutputTag};
 use flott_runtime::{Key, KeyEncoder, Result};
@@ -36,8 +38,9 @@ pub(crate) struct Sighting {
 pub(crate) struct Sighter {
     /// The fields of each grouping.
     selectors: HashMap<u32, Vec<Selector>>,
-    /// The rules that the current event passes, by grouping.
-    passed: Vec<(u32, SmallVec<[u64; 2]>)>,
+    /// The rules that the current event passes, by grouping. The lists past `groupings` are kept for their memory.
+    passed: Vec<(u32, Vec<u64>)>,
+    groupings: usize,
     key: Vec<u8>,
     encoder: KeyEncoder,
     tickets: u32,
@@ -47,14 +50,20 @@ impl Sighter {
     /// Notes that the current event passes a rule.
     #[inline]
     pub(crate) fn pass(&mut self, rule: &Velocity) {
-        match self.passed.iter_mut().find(|(grouping, _)| *grouping == rule.grouping) {
-            Some((_, rules)) => rules.push(rule.fingerprint),
-            None => {
-                let selectors = || rule.group_by.iter().map(|name| Selector::new(name)).collect();
-                self.selectors.entry(rule.grouping).or_insert_with(selectors);
-                self.passed.push((rule.grouping, SmallVec::from_slice(&[rule.fingerprint])));
-            }
-        }
+        let known = self.passed[..self.groupings].iter().position(|(grouping, _)| *grouping == rule.grouping);
+        let position = known.unwrap_or_else(|| self.begin_grouping(rule));
+        self.passed[position].1.push(rule.fingerprint);
+    }
+
+    fn begin_grouping(&mut self, rule: &Velocity) -> usize {
+        let selectors = || rule.group_by.iter().map(|name| Selector::new(name)).collect();
+        self.selectors.entry(rule.grouping).or_insert_with(selectors);
+        self.groupings += 1;
+        self.passed.resize_with(self.passed.len().max(self.groupings), Default::default);
+        let (grouping, rules) = &mut self.passed[self.groupings - 1];
+        *grouping = rule.grouping;
+        rules.clear();
+        self.groupings - 1
     }
 
     /// Emits the sightings of the current event, and says whether it has any.
@@ -66,7 +75,7 @@ impl Sighter {
     ) -> Result<bool> {
         self.tickets = self.tickets.wrapping_add(1);
         let (ticket, mut is_first) = (wants_ticket.then_some(self.tickets), true);
-        for (grouping, rules) in self.passed.drain(..) {
+        for &(grouping, ref rules) in &self.passed[..mem::take(&mut self.groupings)] {
             self.key.clear();
             let mut fields = self.selectors.entry(grouping).or_default().iter_mut().map(|it| it.read(event));
             let is_in_a_group = fields.all(|field| {
@@ -82,6 +91,7 @@ impl Sighter {
                     }
                     None => self.encoder.key(&(grouping, &self.key))?,
                 };
+                let rules = SmallVec::from_slice(rules);
                 out.output(
                     SIGHTINGS,
                     Sighting { event: event.clone(), grouping, group, rules, is_first, ticket },

@@ -176,7 +176,14 @@ fn a_terminal_gets_a_progress_bar_and_other_logs_do_not() {
 
     let mut terminal = Command::new("script");
     terminal.current_dir(work.path("")).env("TERM", "xterm").env("FLOTT", binary("flott"));
-    terminal.args(["--quiet", "--return", "--command", &format!("\"$FLOTT\" {words} --follow"), "/dev/null"]);
+    // Without `exec`, some shells stay, and Ctrl-C ends them with an error.
+    terminal.args([
+        "--quiet",
+        "--return",
+        "--command",
+        &format!("exec \"$FLOTT\" {words} --follow"),
+        "/dev/null",
+    ]);
     let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut screens = BufReader::new(terminal.stdout.take().unwrap()).split(b'\r').map(Result::unwrap);
     let mut shows = |text| screens.any(|screen| String::from_utf8_lossy(&screen).contains(text));

@@ -1,6 +1,7 @@
 //! JSON objects: one a line, pretty-printed, or in an array.
 
 mod scanner;
+mod short;
 #[cfg(test)]
 mod tests;
 mod values;

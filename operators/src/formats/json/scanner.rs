@@ -5,13 +5,18 @@
 //! comparison takes the place of scanning, hashing and looking up a key.
 
 use std::borrow::Cow;
+use std::mem;
 use std::sync::Arc;
 
+use super::short::{self, SHORT_BYTES};
 use super::values::{self, A_KEY, A_VALUE, Scan, Stop, Why, expected, literal, peek, space};
 use crate::formats::MAX_FIELDS;
 use crate::formats::row::{BlockBuilder, Kind, NameId, Span};
 
 const GUESS_BYTES: usize = 32;
+
+/// Room for a guess and a short value, which are then read with no further check of bounds.
+type Window = [u8; GUESS_BYTES + SHORT_BYTES];
 
 #[derive(Default)]
 pub(in crate::formats) struct Scanner {
@@ -40,47 +45,28 @@ impl Scanner {
 
     #[inline(always)]
     fn members(&mut self, bytes: &[u8], block: &mut BlockBuilder) -> Scan<Object> {
-        let (mut at, mut lines, mut count, mut in_order) = (0, 0, 0, true);
-        let mut slot = 0;
-        loop {
-            let name = match self.guesses.get(slot) {
-                Some(guess) if guess.holds(bytes, at) => {
-                    at += usize::from(guess.len);
-                    guess.name
-                }
-                _ if peek(bytes, at) == b'}' => return Ok(Object { len: at + 1, lines, in_order }),
-                _ => match self.key(bytes, at, slot, count, block)? {
-                    Next::Member { name, value, breaks } => {
-                        (at, lines) = (value, lines + breaks);
-                        name
-                    }
-                    Next::End { len, breaks } => return Ok(Object { len, lines: lines + breaks, in_order }),
+        let (first, mut cursor, mut lines) = (block.spans.len(), Cursor::default(), 0);
+        let len = loop {
+            cursor.pass_usual_members(&self.guesses, bytes, &mut block.spans);
+
+            let (Cursor { at, slot, .. }, count) = (cursor, block.spans.len() - first);
+            if count > MAX_FIELDS {
+                return Err(Stop { at, why: Why::TooWide });
+            } else if peek(bytes, at) == b'}' {
+                break at + 1;
+            }
+            let (name, value) = match self.guesses.get(slot) {
+                Some(guess) if guess.starts(&bytes[at..]) => (guess.name, at + usize::from(guess.len)),
+                _ => match self.key(bytes, cursor, count, &mut lines, block)? {
+                    Next::Member { name, value } => (name, value),
+                    Next::End { len } => break len,
                 },
             };
-            if count == MAX_FIELDS {
-                return Err(Stop { at, why: Why::TooWide });
-            }
-            let (start, end, kind);
-            (start, end, kind, at) = match peek(bytes, at) {
-                b'0'..=b'9' => {
-                    let end = values::unsigned(bytes, at)?;
-                    (at, end, Kind::Number, end)
-                }
-                b'"' => {
-                    let (after, escaped) = values::string(bytes, at + 1)?;
-                    (at + 1, after - 1, if escaped { Kind::EscapedText } else { Kind::Text }, after)
-                }
-                _ => {
-                    let (span, breaks) = rarer_value(bytes, at)?;
-                    lines += breaks;
-                    span
-                }
-            };
-            block.spans.push(Span { start: start as u32, end: end as u32, name, kind });
-            in_order &= usize::from(name) == count;
-            count += 1;
-            slot = usize::from(name) + 1;
-        }
+            let (span, after) = any_value(bytes, value, name, &mut lines)?;
+            block.spans.push(span);
+            cursor.pass(name, after);
+        };
+        Ok(Object { len, lines, in_order: cursor.disorder == 0 })
     }
 
     /// Reads from the end of a value, or the record's opening brace, to the next value.
@@ -88,17 +74,17 @@ impl Scanner {
     fn key(
         &mut self,
         bytes: &[u8],
-        from: usize,
-        slot: usize,
+        Cursor { at: from, slot, .. }: Cursor,
         count: usize,
+        lines: &mut u64,
         block: &mut BlockBuilder,
     ) -> Scan<Next> {
-        let mut breaks = 0;
-        let mut at = space(bytes, if count == 0 { from + 1 } else { from }, &mut breaks);
+        let first_line = *lines;
+        let mut at = space(bytes, if count == 0 { from + 1 } else { from }, lines);
         match peek(bytes, at) {
-            b'}' => return Ok(Next::End { len: at + 1, breaks }),
+            b'}' => return Ok(Next::End { len: at + 1 }),
             _ if count == 0 => {}
-            b',' => at = space(bytes, at + 1, &mut breaks),
+            b',' => at = space(bytes, at + 1, lines),
             _ => return expected(&"`,` or `}`", at),
         }
         if count == MAX_FIELDS {
@@ -111,50 +97,96 @@ impl Scanner {
             false => str::from_utf8(&quoted[1..quoted.len() - 1]).ok().map(Cow::Borrowed),
         };
         let name = name.ok_or(Stop { at, why: Why::NotUtf8 })?;
-        let after_colon = literal(bytes, space(bytes, after, &mut breaks), b":", &"`:`")?;
-        let value = space(bytes, after_colon, &mut breaks);
+        let after_colon = literal(bytes, space(bytes, after, lines), b":", &"`:`")?;
+        let value = space(bytes, after_colon, lines);
 
         let name = block.names.exact(&name).unwrap_or_else(|| Arc::make_mut(&mut block.names).push(&name));
-        if breaks == 0 && value - from <= GUESS_BYTES {
+        if *lines == first_line && value - from <= GUESS_BYTES {
             if self.guesses.len() <= slot {
                 self.guesses.resize(slot + 1, Guess::NONE);
             }
             self.guesses[slot] = Guess::new(&bytes[from..value], name);
         }
-        Ok(Next::Member { name, value, breaks })
+        Ok(Next::Member { name, value })
     }
 }
 
 enum Next {
-    Member { name: NameId, value: usize, breaks: u64 },
-    End { len: usize, breaks: u64 },
+    Member { name: NameId, value: usize },
+    End { len: usize },
 }
 
-/// Any value's start, end and kind, the index after it, and the line breaks up to there.
+/// A place between two members.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    at: usize,
+    /// The guess that applies here.
+    slot: usize,
+    /// Zero as long as the nth member has had the nth name.
+    disorder: usize,
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn pass(&mut self, name: NameId, after: usize) {
+        self.disorder |= self.slot ^ usize::from(name);
+        (self.at, self.slot) = (after, usize::from(name) + 1);
+    }
+
+    /// Takes members while they come as guessed, with a short number or text. Most of a job's time in reading
+    /// goes here, and on its own the loop has the registers to itself.
+    #[inline(never)]
+    fn pass_usual_members(&mut self, guesses: &[Guess], bytes: &[u8], spans: &mut Vec<Span>) {
+        let Some(last) = bytes.len().checked_sub(size_of::<Window>()) else { return };
+        // Copies, which unlike what is behind a reference need not be written back for each member.
+        let (mut cursor, mut own) = (*self, mem::take(spans));
+        while cursor.at <= last
+            && own.len() < own.capacity()
+            && let Some(guess) = guesses.get(cursor.slot)
+            && let Some(window) = bytes[cursor.at..].first_chunk()
+            && let Some(value) = guess.value_in(window)
+        {
+            let at = cursor.at + usize::from(guess.len);
+            let (start, end, kind, after) = if value[0] == b'"' {
+                let Some(len) = short::text(value) else { break };
+                (at + 1, at + len - 1, Kind::Text, at + len)
+            } else {
+                let Some(len) = short::number(value) else { break };
+                (at, at + len, Kind::Number, at + len)
+            };
+            own.push(Span { start: start as u32, end: end as u32, name: guess.name, kind });
+            cursor.pass(guess.name, after);
+        }
+        (*self, *spans) = (cursor, own);
+    }
+}
+
+/// A member's value, and the index after it.
 #[inline(never)]
-fn rarer_value(bytes: &[u8], from: usize) -> Scan<((usize, usize, Kind, usize), u64)> {
-    let mut breaks = 0;
-    let at = space(bytes, from, &mut breaks);
+fn any_value(bytes: &[u8], from: usize, name: NameId, lines: &mut u64) -> Scan<(Span, usize)> {
+    let at = space(bytes, from, lines);
+    let span = |start: usize, end: usize, kind| Span { start: start as u32, end: end as u32, name, kind };
     let (end, kind) = match peek(bytes, at) {
         b'"' => {
             let (after, escaped) = values::string(bytes, at + 1)?;
             return Ok((
-                (at + 1, after - 1, if escaped { Kind::EscapedText } else { Kind::Text }, after),
-                breaks,
+                span(at + 1, after - 1, if escaped { Kind::EscapedText } else { Kind::Text }),
+                after,
             ));
         }
         b'0'..=b'9' => (values::unsigned(bytes, at)?, Kind::Number),
         b'-' => (values::unsigned(bytes, at + 1)?, Kind::Number),
-        b'{' | b'[' => (values::nested(bytes, at, 1, &mut breaks)?, Kind::Nested),
+        b'{' | b'[' => (values::nested(bytes, at, 1, lines)?, Kind::Nested),
         b't' => (literal(bytes, at, b"true", A_VALUE)?, Kind::True),
         b'f' => (literal(bytes, at, b"false", A_VALUE)?, Kind::False),
         _ => (literal(bytes, at, b"null", A_VALUE)?, Kind::Null),
     };
-    Ok(((at, end, kind, end), breaks))
+    Ok((span(at, end, kind), end))
 }
 
 /// The bytes that are expected before a value, and the name that they spell.
 #[derive(Clone, Copy)]
+#[repr(C, align(16))]
 struct Guess {
     bytes: [u8; GUESS_BYTES],
     mask: [u8; GUESS_BYTES],
@@ -173,14 +205,15 @@ impl Guess {
         guess
     }
 
+    fn starts(&self, bytes: &[u8]) -> bool {
+        self.bytes.get(..usize::from(self.len)).is_some_and(|text| bytes.starts_with(text))
+    }
+
+    /// What follows the guess, if the window starts with it.
     #[inline(always)]
-    fn holds(&self, bytes: &[u8], at: usize) -> bool {
-        match bytes.get(at..at + GUESS_BYTES) {
-            // Without an early exit, this compiles to a few vector instructions.
-            Some(next) => {
-                (0..GUESS_BYTES).fold(true, |same, i| same & (next[i] & self.mask[i] == self.bytes[i]))
-            }
-            None => self.bytes.get(..usize::from(self.len)).is_some_and(|text| bytes[at..].starts_with(text)),
-        }
+    fn value_in<'a>(&self, window: &'a Window) -> Option<&'a [u8; SHORT_BYTES]> {
+        // Without an early exit, this compiles to a few vector instructions.
+        let holds = (0..GUESS_BYTES).fold(true, |same, i| same & (window[i] & self.mask[i] == self.bytes[i]));
+        window[usize::from(self.len).min(GUESS_BYTES)..].first_chunk().filter(|_| holds)
     }
 }

@@ -33,11 +33,12 @@ const HIGH_BITS: u64 = ONES * 0x80;
 #[inline(always)]
 fn word(bytes: &[u8], at: usize) -> u64 {
     #[cold]
+    #[inline(never)]
     fn padded(bytes: &[u8], at: usize) -> u64 {
         bytes.iter().skip(at).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
     }
-    match bytes.get(at..at + 8) {
-        Some(eight) => u64::from_le_bytes(eight.try_into().expect("eight bytes")),
+    match bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        Some(eight) => u64::from_le_bytes(*eight),
         None => padded(bytes, at),
     }
 }
@@ -62,17 +63,28 @@ pub(super) fn space(bytes: &[u8], mut at: usize, lines: &mut u64) -> usize {
     }
 }
 
+/// How many of a word's bytes come before the first that has its high bit set in `marks`.
+#[inline(always)]
+fn before_first(marks: u64) -> usize {
+    (marks & HIGH_BITS).trailing_zeros() as usize / 8
+}
+
+/// How many digits a word starts with.
+#[inline(always)]
+fn leading_digits(word: u64) -> usize {
+    // Digits become 0 to 9, and anything greater gets its high bit set. A carry can only spoil
+    // bytes that come after the first such byte.
+    let values = word ^ (ONES * u64::from(b'0'));
+    before_first(values.wrapping_add(ONES * (0x80 - 10)) | values)
+}
+
 #[inline(always)]
 fn digits(bytes: &[u8], mut at: usize) -> usize {
     loop {
-        // Digits become 0 to 9, and anything greater gets its high bit set. A carry can only spoil
-        // bytes that come after the first such byte.
-        let values = word(bytes, at) ^ (ONES * u64::from(b'0'));
-        let others = (values.wrapping_add(ONES * (0x80 - 10)) | values) & HIGH_BITS;
-        if others != 0 {
-            return at + others.trailing_zeros() as usize / 8;
+        match leading_digits(word(bytes, at)) {
+            8 => at += 8,
+            count => return at + count,
         }
-        at += 8;
     }
 }
 
@@ -100,21 +112,29 @@ pub(super) fn unsigned(bytes: &[u8], start: usize) -> Scan {
     Ok(at)
 }
 
+/// How many bytes come before the first quote, backslash or control character.
+#[inline(always)]
+fn plain_text(bytes: &[u8]) -> usize {
+    let mut at = 0;
+    loop {
+        let word = word(bytes, at);
+        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit));
+        // Swapping the quote with the space puts it next to the control characters.
+        let (quote_or_control, backslash) =
+            (below(word ^ (ONES * 2), b'!'), below(word ^ (ONES * u64::from(b'\\')), 1));
+        match before_first((quote_or_control | backslash) & !word) {
+            8 => at += 8,
+            count => return at + count,
+        }
+    }
+}
+
 /// A string, from after its opening quote. Also tells whether it has escapes.
 #[inline(always)]
 pub(super) fn string(bytes: &[u8], mut at: usize) -> Scan<(usize, bool)> {
     let mut escaped = false;
     loop {
-        // The high bit is set in the first byte that is a quote, a backslash or a control character.
-        let word = word(bytes, at);
-        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit));
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let special = (equal(b'"') | equal(b'\\') | below(word, b' ')) & !word & HIGH_BITS;
-        if special == 0 {
-            at += 8;
-            continue;
-        }
-        at += special.trailing_zeros() as usize / 8;
+        at += plain_text(&bytes[at..]);
         match peek(bytes, at) {
             b'"' => return Ok((at + 1, escaped)),
             b'\\' => (at, escaped) = (escape(bytes, at)?, true),

@@ -19,6 +19,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use prefetch_index::prefetch_index;
 use serde::Deserialize;
 
 use self::block::{Block, Record};
@@ -27,6 +28,8 @@ pub(super) use self::names::{Header, NameId, Names};
 pub use self::projection::{Projected, Projection};
 use super::problem::Problem;
 use super::{Field, Origin};
+
+const CACHE_LINE: usize = 64;
 
 /// A JSON object or a CSV row, with its fields indexed and its origin.
 ///
@@ -98,7 +101,7 @@ impl Row {
 
     /// The row's text as it was read, without its line end.
     pub fn raw(&self) -> &str {
-        self.view().text
+        self.view().text()
     }
 
     /// Appends the row as a JSON object on one line.
@@ -108,11 +111,11 @@ impl Row {
     pub fn write_json(&self, out: &mut Vec<u8>) {
         let view = self.view();
         let Some(header) = &self.block.names.header else {
-            if memchr::memchr2(b'\n', b'\r', view.text.as_bytes()).is_none() {
-                return out.extend_from_slice(view.text.as_bytes());
+            if memchr::memchr2(b'\n', b'\r', view.text().as_bytes()).is_none() {
+                return out.extend_from_slice(view.text().as_bytes());
             }
             // Valid JSON has line breaks only between its tokens.
-            return view.text.split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().as_bytes()));
+            return view.text().split(['\n', '\r']).for_each(|line| out.extend(line.trim_ascii().as_bytes()));
         };
         out.push(b'{');
         for (index, (key, span)) in header.json_keys.iter().zip(view.spans).enumerate() {
@@ -144,8 +147,13 @@ impl Row {
         }
         let view = self.view();
         let block = Block {
-            text: view.text.to_owned(),
-            records: vec![Record { start: 0, end: view.text.len() as u32, first_span: 0, ..*self.record() }],
+            text: view.text().to_owned(),
+            records: vec![Record {
+                start: 0,
+                end: view.text().len() as u32,
+                first_span: 0,
+                ..*self.record()
+            }],
             spans: view.spans.to_vec(),
             names: Arc::clone(&self.block.names),
             source: Arc::clone(&self.block.source),
@@ -158,12 +166,14 @@ impl Row {
         &self.block.records[self.index as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     fn view(&self) -> View<'_> {
         let record = self.record();
         let first_span = record.first_span as usize;
         View {
-            text: &self.block.text[record.start as usize..record.end as usize],
+            block_text: &self.block.text,
+            start: record.start,
+            end: record.end,
             spans: &self.block.spans[first_span..first_span + usize::from(record.span_count)],
             in_order: record.in_order,
         }
@@ -188,13 +198,35 @@ impl fmt::Debug for Row {
 /// One record's part of its block.
 #[derive(Clone, Copy)]
 struct View<'a> {
-    text: &'a str,
+    /// Not cut down to the record, because cutting a `str` reads it, and the text may still be far from this core.
+    block_text: &'a str,
+    start: u32,
+    end: u32,
     spans: &'a [Span],
     in_order: bool,
 }
 
 impl<'a> View<'a> {
-    #[inline]
+    #[inline(always)]
+    fn text(self) -> &'a str {
+        &self.block_text[self.start as usize..self.end as usize]
+    }
+
+    #[inline(always)]
+    fn part(self, start: u32, end: u32) -> &'a str {
+        &self.block_text[(self.start + start) as usize..(self.start + end) as usize]
+    }
+
+    /// Starts to fetch the record's spans and text, or the beginnings of long ones.
+    #[inline(always)]
+    fn prefetch(self) {
+        (0..2).for_each(|line| prefetch_index(self.spans, line * CACHE_LINE / size_of::<Span>()));
+        (0..3).for_each(|line| {
+            prefetch_index(self.block_text.as_bytes(), self.start as usize + line * CACHE_LINE)
+        });
+    }
+
+    #[inline(always)]
     fn span(self, id: NameId) -> Option<&'a Span> {
         if self.in_order {
             self.spans.get(usize::from(id))
@@ -212,7 +244,7 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     fn value(self, span: &Span) -> Field<'a> {
-        let text = &self.text[span.start as usize..span.end as usize];
+        let text = self.part(span.start, span.end);
         match span.kind {
             Kind::Null => Field::Null,
             Kind::True => Field::Bool(true),
@@ -221,23 +253,25 @@ impl<'a> View<'a> {
             Kind::Text => Field::Text(Cow::Borrowed(text)),
             Kind::Nested => Field::Json(text),
             Kind::Cell => Field::Cell(Cow::Borrowed(text)),
-            Kind::EscapedText | Kind::EscapedCell => self.unescape(span),
-        }
-    }
-
-    #[inline(never)]
-    fn unescape(self, span: &Span) -> Field<'a> {
-        let text = self.written(span);
-        match span.kind {
-            Kind::EscapedCell => Field::Cell(text.replace("\"\"", "\"").into()),
-            _ => Field::Text(serde_json::from_str::<String>(text).expect("the scanner checked it").into()),
+            Kind::EscapedText => Field::Text(unescape_text(self.written(span)).into()),
+            Kind::EscapedCell => Field::Cell(unescape_cell(text).into()),
         }
     }
 
     /// A value as it was written: a JSON string with its quotes, a cell without.
-    #[inline]
+    #[inline(always)]
     fn written(self, span: &Span) -> &'a str {
-        let quote = usize::from(matches!(span.kind, Kind::Text | Kind::EscapedText));
-        &self.text[span.start as usize - quote..span.end as usize + quote]
+        let quote = u32::from(matches!(span.kind, Kind::Text | Kind::EscapedText));
+        self.part(span.start - quote, span.end + quote)
     }
+}
+
+#[inline(never)]
+fn unescape_text(quoted: &str) -> String {
+    serde_json::from_str(quoted).expect("the scanner checked it")
+}
+
+#[inline(never)]
+fn unescape_cell(cell: &str) -> String {
+    cell.replace("\"\"", "\"")
 }

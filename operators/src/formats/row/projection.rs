@@ -23,9 +23,8 @@ const REMEMBERED: usize = 16;
 #[derive(Clone, Default)]
 pub struct Projection {
     names: Vec<String>,
+    /// The last one used comes first.
     resolved: Vec<Resolved>,
-    /// The entry of `resolved` that is replaced next.
-    oldest: usize,
 }
 
 /// The slots' ids in one table of names.
@@ -57,38 +56,38 @@ impl Projection {
     }
 
     /// The row's fields, found as [`Row::get`] finds them.
-    #[inline]
+    #[inline(always)]
     pub fn read<'p, 'r>(&'p mut self, row: &'r Row) -> Projected<'p, 'r> {
-        let names = &row.block.names;
-        let known = self.resolved.iter().position(|resolved| Arc::ptr_eq(&resolved.names, names));
-        let entry = known.unwrap_or_else(|| self.resolve(names));
-        Projected { ids: &self.resolved[entry].ids, view: row.view() }
+        if !self.resolved.first().is_some_and(|last| Arc::ptr_eq(&last.names, &row.block.names)) {
+            self.resolve(&row.block.names);
+        }
+        Projected { ids: &self.resolved[0].ids, view: row.view() }
     }
 
     /// The fields of the first of `rows`, and of those after it that were read along with it. Unlike the results of
-    /// [`Projection::read`], these can be held side by side.
+    /// [`Projection::read`], these can be held side by side, and the processor starts to fetch them all.
     pub fn read_run<'p, 'r>(&'p mut self, rows: impl IntoIterator<Item = &'r Row>) -> Vec<Projected<'p, 'r>> {
         let mut rows = rows.into_iter().peekable();
         let Some(&first) = rows.peek() else { return Vec::new() };
         let (ids, mut run) = (self.read(first).ids, Vec::with_capacity(rows.size_hint().0));
         let alike = rows.take_while(|row| Arc::ptr_eq(&row.block.names, &first.block.names));
         run.extend(alike.map(|row| Projected { ids, view: row.view() }));
+        run.iter().for_each(|fields| fields.view.prefetch());
         run
     }
 
+    /// Brings the entry for `names` to the front.
     #[inline(never)]
-    fn resolve(&mut self, names: &Arc<Names>) -> usize {
+    fn resolve(&mut self, names: &Arc<Names>) {
+        if let Some(known) = self.resolved.iter().position(|resolved| Arc::ptr_eq(&resolved.names, names)) {
+            return self.resolved[..=known].rotate_right(1);
+        }
         let ids = match self.resolved.iter().find(|resolved| resolved.names.same_as(names)) {
             Some(alike) => alike.ids.clone(),
             None => self.names.iter().map(|name| names.find(name)).collect(),
         };
-        let (entry, resolved) = (self.oldest, Resolved { names: Arc::clone(names), ids });
-        self.oldest = (entry + 1) % REMEMBERED;
-        match self.resolved.get_mut(entry) {
-            Some(old) => *old = resolved,
-            None => self.resolved.push(resolved),
-        }
-        entry
+        self.resolved.truncate(REMEMBERED - 1);
+        self.resolved.insert(0, Resolved { names: Arc::clone(names), ids });
     }
 }
 

@@ -1,0 +1,132 @@
+//! What a batch of events has in each dimension, read when it is first asked for.
+
+use flott_operators::formats::Field;
+
+use super::dimension::{DimensionId, Dimensions, Reading};
+use super::keys;
+use crate::expr::tree::Expr;
+use crate::expr::{Evaluator, Event, Failure};
+
+/// Enough events to hide the wait for memory, and few enough that their readings stay in the nearest cache.
+const MAX_WIDTH: usize = 64;
+/// An index with very many dimensions takes fewer events at a time, so that its cells stay below this number.
+const MAX_CELLS: usize = 1 << 16;
+/// Once this many events have been read in a dimension, the others will probably be, and are read in one go.
+const SINGLE_READS: u8 = 3;
+
+/// What one event has in one dimension.
+#[derive(Clone, Copy)]
+pub(super) enum Cell {
+    Unread,
+    Key(u64),
+    /// No key or several, as a range of [`Readings::keys`].
+    Keys(u32, u32),
+    Rank(i64),
+    AnyRank,
+}
+
+/// Events go by their position in the batch.
+#[derive(Default)]
+pub(super) struct Readings {
+    width: usize,
+    /// By dimension and event.
+    cells: Vec<Cell>,
+    keys: Vec<u64>,
+    /// By dimension, how often it has been read in this batch.
+    reads: Vec<u8>,
+    /// The positions of the dimensions that have been.
+    touched: Vec<usize>,
+    /// The keys of the cell that is being evaluated.
+    found: Vec<u64>,
+}
+
+impl Readings {
+    /// Makes room for all `dimensions`, and says how many events a batch may have.
+    pub(super) fn fit(&mut self, dimensions: &Dimensions) -> usize {
+        let count = dimensions.positions();
+        self.width = (MAX_CELLS / count.max(1)).clamp(1, MAX_WIDTH);
+        self.reads.resize(count, 0);
+        self.cells.resize(count * self.width, Cell::Unread);
+        self.width
+    }
+
+    /// Forgets the batch.
+    pub(super) fn clear(&mut self) {
+        for position in self.touched.drain(..) {
+            self.reads[position] = 0;
+            self.cells[position * self.width..][..self.width].fill(Cell::Unread);
+        }
+        self.keys.clear();
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, event: usize, dimension: DimensionId) -> Cell {
+        self.cells[dimension.position() * self.width + event]
+    }
+
+    pub(super) fn keys(&self, cell: Cell) -> &[u64] {
+        if let Cell::Keys(start, end) = cell { &self.keys[start as usize..end as usize] } else { &[] }
+    }
+
+    /// Fills the cell of one of the `events`, and adds to its `failures`.
+    pub(super) fn read(
+        &mut self,
+        dimensions: &Dimensions,
+        dimension: DimensionId,
+        events: &[impl Event],
+        event: usize,
+        failures: &mut Vec<(DimensionId, Failure)>,
+    ) -> Cell {
+        let (position, (term, reading)) = (dimension.position(), dimensions.term(dimension));
+        self.reads[position] += 1;
+        if self.reads[position] == 1 {
+            self.touched.push(position);
+        }
+        let cells = &mut self.cells[position * self.width..];
+        if let Expr::Field(slot) = *term {
+            let range = if self.reads[position] == SINGLE_READS { 0..events.len() } else { event..event + 1 };
+            read_plain(slot, *reading, &events[range.clone()], &mut cells[range]);
+        }
+        if let Cell::Unread = cells[event] {
+            let mut evaluator = Evaluator::new(&events[event]);
+            let value = evaluator.value(term);
+            let rank = dimensions.read(dimension, &value, &mut self.found).unwrap_or_else(|wanted| {
+                evaluator.fail(term, &value, wanted);
+                None
+            });
+            failures.extend(evaluator.failures.into_iter().map(|failure| (dimension, failure)));
+            cells[event] = rank.unwrap_or_else(|| match self.found[..] {
+                [key] => Cell::Key(key),
+                _ => {
+                    self.keys.extend(&self.found);
+                    Cell::Keys((self.keys.len() - self.found.len()) as u32, self.keys.len() as u32)
+                }
+            });
+            self.found.clear();
+        }
+        cells[event]
+    }
+}
+
+/// Reads a field in those events where it has the type that the rules expect. That cannot fail, so it does no harm in
+/// an event that has no need of it.
+#[inline(never)]
+fn read_plain<E: Event>(slot: usize, reading: Reading, events: &[E], cells: &mut [Cell]) {
+    #[inline(always)]
+    fn fill<E>(events: &[E], cells: &mut [Cell], read: impl Fn(&E) -> Option<Cell>) {
+        for (event, cell) in events.iter().zip(cells) {
+            if let Some(read) = read(event) {
+                *cell = read;
+            }
+        }
+    }
+    match reading {
+        Reading::Number => fill(events, cells, |event| Some(Cell::Key(keys::number(event.number(slot)?)))),
+        Reading::NumberOrder => fill(events, cells, |event| Some(Cell::Rank(event.number(slot)?.rank()))),
+        Reading::Text => fill(events, cells, |event| match &event.field(slot) {
+            Field::Text(text) | Field::Cell(text) => Some(Cell::Key(keys::text(text))),
+            _ => None,
+        }),
+        _ => {}
+    }
+}

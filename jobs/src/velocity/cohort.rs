@@ -1,0 +1,99 @@
+//! The rules of one sighting, taken together.
+//!
+//! Events tend to pass the same few combinations of rules. What each combination asks of an event and of its group is
+//! worked out once, so that a rule which is far from its threshold costs an event little more than a comparison.
+
+use std::sync::Arc;
+
+use flott_runtime::Time;
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::ceiling::{Ceiling, Measure};
+use super::numbering::SeriesSet;
+use super::plan::Plan;
+use crate::matching::Rule;
+
+/// The cohorts are forgotten when together they have this many members.
+const MAX_MEMBERS: usize = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Cohort {
+    /// Of the rules that have aggregates.
+    pub(super) series: SeriesSet,
+    pub(super) longest_window: Time,
+    /// Each argument's number, with a rule that has it and its position there.
+    pub(super) arguments: Vec<(u32, Arc<Rule>, usize)>,
+    pub(super) measures: SmallVec<[Measure; 8]>,
+    /// Sorted by their ids, each with the position of its measure.
+    pub(super) ceilings: Vec<(Ceiling, u32)>,
+    /// Each rule's fingerprint, and where its ceilings end.
+    members: Vec<(u64, u32)>,
+}
+
+impl Cohort {
+    fn of(rules: &[u64], plans: &HashMap<u64, Plan>) -> Self {
+        let mut plans: Vec<_> = rules.iter().filter_map(|fingerprint| plans.get(fingerprint)).collect();
+        plans.sort_unstable_by_key(|plan| plan.scratch.series());
+        let mut cohort = Self::default();
+        cohort.members.reserve(plans.len());
+        cohort.ceilings.reserve(2 * plans.len());
+        plans.into_iter().for_each(|plan| cohort.add(plan));
+        cohort
+    }
+
+    fn add(&mut self, plan: &Plan) {
+        if !plan.arguments.is_empty() {
+            self.series.insert(plan.scratch.series());
+            self.longest_window = self.longest_window.max(plan.velocity.window);
+        }
+        for (position, number) in plan.arguments.iter().enumerate() {
+            if let Some(number) =
+                number.filter(|number| self.arguments.iter().all(|known| known.0 != *number))
+            {
+                self.arguments.push((number, plan.rule.clone(), position));
+            }
+        }
+        for ceiling in &plan.ceilings {
+            let measure =
+                self.measures.iter().position(|known| *known == ceiling.measure).unwrap_or_else(|| {
+                    self.measures.push(ceiling.measure);
+                    self.measures.len() - 1
+                });
+            self.ceilings.push((*ceiling, measure as u32));
+        }
+        self.members.push((plan.velocity.fingerprint, self.ceilings.len() as u32));
+    }
+
+    /// The fingerprints of the rules that none of their ceilings rules out, given a bound for each ceiling.
+    #[inline]
+    pub(super) fn within_reach(&self, bounds: &[f32]) -> impl Iterator<Item = u64> {
+        let mut start = 0;
+        self.members.iter().filter_map(move |&(fingerprint, end)| {
+            let mut own = std::mem::replace(&mut start, end as usize)..end as usize;
+            own.all(|at| bounds[at] >= self.ceilings[at].0.threshold).then_some(fingerprint)
+        })
+    }
+}
+
+/// The cohorts that have been met, by the sum of their fingerprints.
+#[derive(Default)]
+pub(super) struct Cohorts {
+    known: HashMap<u64, Cohort>,
+    members: usize,
+}
+
+impl Cohorts {
+    /// They must be forgotten when `plans` lose or renumber a rule.
+    #[inline]
+    pub(super) fn of(&mut self, rules: &[u64], plans: &HashMap<u64, Plan>) -> &Cohort {
+        if self.members > MAX_MEMBERS {
+            *self = Self::default();
+        }
+        let sum = rules.iter().fold(0, |sum: u64, fingerprint| sum.wrapping_add(*fingerprint));
+        self.known.entry(sum).or_insert_with(|| {
+            self.members += rules.len() + 8;
+            Cohort::of(rules, plans)
+        })
+    }
+}

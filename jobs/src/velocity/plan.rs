@@ -1,0 +1,89 @@
+//! One version of a rule in a worker's numbering, and the reading of its aggregates' arguments.
+
+use std::mem;
+use std::sync::Arc;
+
+use flott_operators::formats::{Field, Row};
+use flott_runtime::Time;
+use smallvec::SmallVec;
+
+use super::Velocity;
+use super::accumulator::Datum;
+use super::ceiling::Ceiling;
+use super::numbering::Numbering;
+use super::window::Window;
+use crate::expr::tree::Expr;
+use crate::expr::{Aggregate, Evaluator, Event, WindowCondition};
+use crate::matching::{FailureLog, Rule, hash_texts};
+
+pub(super) struct Plan {
+    pub(super) rule: Arc<Rule>,
+    pub(super) velocity: Arc<Velocity>,
+    /// By aggregate, the number of its argument.
+    pub(super) arguments: SmallVec<[Option<u32>; 2]>,
+    /// For the aggregates that have a threshold.
+    pub(super) ceilings: SmallVec<[Ceiling; 2]>,
+    pub(super) scratch: Window,
+    pub(super) last_sighting: Time,
+}
+
+impl Plan {
+    /// `None` unless `rule` is a velocity rule.
+    pub(super) fn new(rule: Arc<Rule>, last_sighting: Time, numbering: &mut Numbering) -> Option<Self> {
+        let velocity = rule.velocity.clone()?;
+        let aggregates = aggregates(&velocity);
+        let number = |aggregate| argument_hash(aggregate).map(|hash| numbering.arguments.of(hash));
+        let arguments: SmallVec<_> = aggregates.iter().map(number).collect();
+        let kinds = arguments.iter().copied().zip(aggregates.iter().map(|aggregate| aggregate.kind));
+        let series = numbering.series.of(velocity.series);
+        let ceiling = |(position, aggregate)| {
+            Ceiling::new(series, position, aggregate, velocity.alert_when.as_ref()?.threshold(position)?)
+        };
+        let ceilings = kinds.clone().enumerate().filter_map(ceiling).collect();
+        Some(Self { ceilings, scratch: Window::new(series, kinds), last_sighting, arguments, velocity, rule })
+    }
+}
+
+pub(super) fn aggregates(velocity: &Velocity) -> &[Aggregate] {
+    velocity.alert_when.as_ref().map_or(&[], WindowCondition::aggregates)
+}
+
+/// Aggregates with one hash read the same [`Datum`].
+pub(super) fn argument_hash(aggregate: &Aggregate) -> Option<u64> {
+    let reading = if aggregate.kind.is_numeric() { "number" } else { "digest" };
+    aggregate.argument.as_ref().map(|_| hash_texts([reading, &aggregate.argument_text]))
+}
+
+/// The argument of the rule's aggregate at `position`.
+pub(super) fn evaluate(rule: &Rule, position: usize, event: &Row, log: &FailureLog) -> Option<Datum> {
+    let aggregate = &aggregates(rule.velocity.as_ref()?)[position];
+    let argument = aggregate.argument.as_ref()?;
+    let fields = ByName { event, names: argument.fields() };
+    let mut evaluator = Evaluator::new(&fields);
+    let datum = match argument.root() {
+        root if aggregate.kind.is_numeric() => evaluator.number(root).map(Datum::Number),
+        // The usual id, which need not be parsed only to be written again.
+        Expr::Field(slot)
+            if let Field::Number(digits) = fields.field(*slot)
+                && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            Datum::digest(digits.into())
+        }
+        root => Datum::digest(evaluator.value(root)),
+    };
+    if !evaluator.failures.is_empty() {
+        log.report_all(event, rule.id(), argument.fields(), mem::take(&mut evaluator.failures));
+    }
+    datum
+}
+
+struct ByName<'a> {
+    event: &'a Row,
+    names: &'a [String],
+}
+
+impl Event for ByName<'_> {
+    fn field(&self, slot: usize) -> Field<'_> {
+        self.event.get(&self.names[slot])
+    }
+}

@@ -1,0 +1,51 @@
+//! Finds the end of the commonest values with a few vector instructions. Any other is left to [`values`](super::values).
+
+use wide::u8x16;
+
+/// How many bytes are looked at.
+pub(super) const SHORT_BYTES: usize = 48;
+
+/// The length of a number of up to 16 bytes that has no sign or exponent.
+#[inline(always)]
+pub(super) fn number(bytes: &[u8; SHORT_BYTES]) -> Option<usize> {
+    let others = !at_most(sixteen(bytes, 0) - u8x16::splat(b'0'), 9).to_bitmask() | 1 << 16;
+    let mut len = others.trailing_zeros() as usize;
+    // One comparison, since a branch on the first digit or on the length would often be mispredicted.
+    if len.wrapping_sub(1) > if bytes[0] == b'0' { 0 } else { 15 } {
+        return None;
+    }
+    if bytes[len] == b'.' {
+        let fraction = (others >> 1 >> len).trailing_zeros() as usize;
+        if !(1..16).contains(&fraction) {
+            return None;
+        }
+        len += 1 + fraction;
+    }
+    (bytes[len] <= b',' || bytes[len] == b'}').then_some(len)
+}
+
+/// The length, with both quotes, of a string that has no escapes and ends within the bytes.
+#[inline(always)]
+pub(super) fn text(bytes: &[u8; SHORT_BYTES]) -> Option<usize> {
+    let stops = |at| {
+        let bytes = sixteen(bytes, at);
+        let equal = |byte| bytes.simd_eq(u8x16::splat(byte));
+        u64::from((equal(b'"') | equal(b'\\') | at_most(bytes, 0x1f)).to_bitmask()) << at
+    };
+    let mut found = stops(0) & !1;
+    if found == 0 {
+        found = stops(16) | stops(32);
+    }
+    let end = found.trailing_zeros() as usize;
+    (*bytes.get(end)? == b'"').then_some(end + 1)
+}
+
+#[inline(always)]
+fn sixteen(bytes: &[u8; SHORT_BYTES], at: usize) -> u8x16 {
+    u8x16::from_array(bytes.as_chunks().0[at / 16])
+}
+
+#[inline(always)]
+fn at_most(bytes: u8x16, limit: u8) -> u8x16 {
+    bytes.min(u8x16::splat(limit)).simd_eq(bytes)
+}
