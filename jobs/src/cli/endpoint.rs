@@ -46,9 +46,12 @@ impl Endpoint {
 
     /// The error for an endpoint that `option` cannot use.
     pub(crate) fn unfit_for(&self, option: &str) -> Error {
-        Error::settings(format!(
-            "{option} cannot use {self}; `flott help` of the command lists what it takes"
-        ))
+        let is_left_out = |feature: &&str| matches!(self, Self::Unknown(url) if url.replacen("rediss:", "redis:", 1).starts_with(&format!("{feature}://")));
+        let cure = match ["kafka", "mysql", "redis"].into_iter().find(is_left_out) {
+            Some(feature) => &format!("this build lacks the cargo feature `{feature}`"),
+            None => "`flott help` of the command lists what it takes",
+        };
+        Error::settings(format!("{option} cannot use {self}; {cure}"))
     }
 
     fn url(&self) -> Option<&str> {

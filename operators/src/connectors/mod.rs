@@ -5,18 +5,15 @@ mod files;
 mod kafka;
 mod lookup;
 mod memory;
+#[cfg(feature = "mysql")]
+mod mysql;
 
 pub use files::{FileSink, FileSource, FileTable, Files};
 #[cfg(feature = "kafka")]
 pub use kafka::{
-    DeliveryGuarantee, Kafka, KafkaPosition, KafkaSink, KafkaSource, KafkaUrl, LostOffset, PendingMessages,
-    StartOffset,
+    DeliveryGuarantee, Kafka, KafkaPosition, KafkaSink, KafkaSource, LostOffset, PendingMessages, StartOffset,
 };
 pub use lookup::Lookup;
 pub use memory::{Collect, FromIter};
-
-#[cfg(feature = "mysql")]
-mod mysql;
-
 #[cfg(feature = "mysql")]
 pub use mysql::{MySqlCdc, MySqlPosition};

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
 use flott::connectors::{FileSink, Files, FromIter};
-use flott::formats::JsonLines;
+use flott::formats::{JsonLines, TextLines};
 use flott::{IntoInput, Options, Result};
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use tempfile::tempdir;
@@ -228,4 +228,19 @@ fn output_is_exactly_once_across_crashes_and_rescaling() {
         }
         assert_eq!((committed(&at("out")), look(&at("out")).1), (Vec::from_iter(0..COUNT), vec![]));
     }
+}
+
+#[test]
+fn ready_made_lines_are_written_as_they_are() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().to_owned();
+    let execution = flott::Execution::embedded(&workers(1)).unwrap();
+    flott::execute(execution, move |env| {
+        let lines = FromIter::new(["a \"b\"", "c"].map(String::from));
+        env.source(lines).sink(Files::sink(&path, TextLines::new("txt")));
+    })
+    .unwrap();
+    let (parts, _) = look(folder.path());
+    assert!(parts.keys().all(|name| name.ends_with(".txt")), "{parts:?}");
+    assert_eq!(parts.into_values().collect::<String>(), "a \"b\"\nc\n");
 }

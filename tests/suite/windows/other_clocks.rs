@@ -1,5 +1,6 @@
 //! Count windows, and windows in processing time.
 
+use flott::connectors::FromIter;
 use flott::runtime::time::now;
 use flott::{
     ProcessingTimeSessionWindows, SlidingProcessingTimeWindows, TimeWindow, TumblingProcessingTimeWindows,
@@ -29,6 +30,18 @@ fn count_windows_hold_the_last_records_of_their_key() {
             })
         });
     }
+}
+
+#[test]
+fn count_windows_over_all_records_ignore_keys_and_workers() {
+    let options = Options::default().with_workers(3);
+    let sum = |one: u32, other| one + other;
+    let tumbling =
+        run(&options, move |env| env.source(FromIter::new([1; 7])).count_window_all(3).reduce(sum));
+    let sliding = run(&options, move |env| {
+        env.source(FromIter::new([1; 7])).count_window_all_sliding(3, 2).reduce(sum)
+    });
+    assert_eq!((tumbling.unwrap(), sliding.unwrap()), (vec![3, 3], vec![2, 3, 3]));
 }
 
 type Assigner = fn() -> WindowAssigner<u32>;

@@ -11,12 +11,12 @@ use serde::Serialize;
 
 pub use self::sink::{DeliveryGuarantee, KafkaSink, PendingMessages};
 pub use self::source::{KafkaPosition, KafkaSource, LostOffset, StartOffset};
-pub use self::url::KafkaUrl;
 use crate::formats::{Encoding, Format, Json, JsonLines};
 
 /// Makes the sources and sinks of Kafka topics.
 ///
-/// Each takes a URL, `kafka://HOST:PORT[,HOST:PORT]/TOPIC?NAME=VALUE&...`, as [`KafkaUrl`] describes it.
+/// Each takes a URL, `kafka://HOST:PORT[,HOST:PORT]/TOPIC?NAME=VALUE&...`. A parameter with a dot in its name is a
+/// librdkafka property, `properties=FILE` reads more of them from a file, and the rest are options of the source or sink.
 /// A wrong URL or setting fails the job when it starts.
 ///
 /// ```

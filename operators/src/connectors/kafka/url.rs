@@ -23,11 +23,9 @@ const RESERVED: &[(&str, &str)] = &[
 
 /// A topic, its brokers and the settings for reaching it.
 ///
-/// A query parameter with a dot in its name is a librdkafka property, `properties=FILE` reads more of
-/// them from a file, and the rest are options of the source or sink. The settings may hold secrets, so
-/// `Display` and `Debug` leave them out.
+/// The settings may hold secrets, so `Display` and `Debug` leave them out.
 #[derive(Clone, Default)]
-pub struct KafkaUrl {
+pub(super) struct KafkaUrl {
     pub(super) brokers: String,
     pub(super) topic: String,
     /// In order of precedence, the weakest first.
@@ -36,11 +34,6 @@ pub struct KafkaUrl {
 }
 
 impl KafkaUrl {
-    /// The topic's name.
-    pub fn topic(&self) -> &str {
-        &self.topic
-    }
-
     pub(super) fn parse(url: &str) -> Result<Self, SettingsError> {
         let rest =
             url.strip_prefix("kafka://").ok_or(SettingsError::Url("it does not start with kafka://"))?;
@@ -168,7 +161,7 @@ mod tests {
         let url =
             KafkaUrl::parse("kafka://a:9092,[::1]:9093,c/orders.v1?start=latest&sasl.password=a+b%26c=")
                 .unwrap();
-        assert_eq!((url.brokers.as_str(), url.topic()), ("a:9092,[::1]:9093,c", "orders.v1"));
+        assert_eq!((url.brokers.as_str(), url.topic.as_str()), ("a:9092,[::1]:9093,c", "orders.v1"));
         assert_eq!(url.options, [("start".to_owned(), "latest".to_owned())]);
         assert_eq!(url.property("sasl.password"), Some("a+b&c="));
         assert_eq!(format!("{url:?}"), "kafka://a:9092,[::1]:9093,c/orders.v1");
