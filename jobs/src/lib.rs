@@ -34,3 +34,10 @@ pub use flott_runtime::{
     Checkpoint, Context, Counter, Data, Error, EventTime, Execution, IntoInput, JobHandle, Options,
     Partition, Poll, Reader, Reject, Result, Sink, Source, Time, Waker,
 };
+
+/// Settings under which a property test tries the same cases in every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

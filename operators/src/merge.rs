@@ -130,6 +130,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn merging_batches_is_a_stable_sort(batches: Vec<Vec<(i8, bool)>>) {
             let (mut buffer, mut all) = (MergeBuffer::<_>::default(), Vec::new());

@@ -38,7 +38,8 @@ pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 /// Waits until `condition` holds, and fails the test if it never does.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    // Longer than the connectors wait for a server, so that their own error is the one reported.
+    let deadline = Instant::now() + Duration::from_secs(150);
     while !condition() {
         assert!(Instant::now() < deadline, "waited in vain for {what}");
         thread::sleep(Duration::from_millis(2));

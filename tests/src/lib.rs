@@ -11,3 +11,5 @@ pub mod mysql;
 pub mod redis;
 pub mod rest;
 pub mod s3;
+
+pub use self::keeper::free_port;

@@ -43,8 +43,7 @@ impl S3 {
         fs::write(dir.path().join("s3.json"), identities.to_string()).unwrap();
         let log = File::create(dir.path().join("log")).unwrap();
 
-        let listeners = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let ports = [(); 8].map(|()| crate::free_port());
         let mut command = Command::new(String::from_utf8(install.stdout).unwrap().trim());
         command
             .args(["-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"])

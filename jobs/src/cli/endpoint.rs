@@ -46,8 +46,11 @@ impl Endpoint {
 
     /// The error for an endpoint that `option` cannot use.
     pub(crate) fn unfit_for(&self, option: &str) -> Error {
-        let is_left_out = |feature: &&str| matches!(self, Self::Unknown(url) if url.replacen("rediss:", "redis:", 1).starts_with(&format!("{feature}://")));
-        let cure = match ["kafka", "mysql", "redis"].into_iter().find(is_left_out) {
+        let feature = match self {
+            Self::Unknown(url) => ["kafka", "mysql", "redis"].into_iter().find(|name| url.starts_with(name)),
+            _ => None,
+        };
+        let cure = match feature {
             Some(feature) => &format!("this build lacks the cargo feature `{feature}`"),
             None => "`flott help` of the command lists what it takes",
         };
@@ -72,7 +75,7 @@ impl FromStr for Endpoint {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(match text.split_once("://") {
+        Ok(match text.split_once("://").filter(|(scheme, _)| !scheme.contains(':')) {
             // A mistyped URL, whose password must not be quoted as a missing file's name.
             None if text.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))
                 && !Path::new(text).exists() =>
@@ -111,6 +114,8 @@ impl fmt::Debug for Endpoint {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -125,6 +130,17 @@ mod tests {
             ("file:///var/orders.csv", "/var/orders.csv"),
         ] {
             assert_eq!(format!("{:?}", text.parse::<Endpoint>().unwrap()), shown);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn no_url_shows_its_password(scheme in "(mysql|redis|kafka|x):/{1,2}", around in prop::array::uniform2("[a:/?#@é]{0,4}")) {
+            let url = format!("{scheme}app:{}@db/shop", around.join("hunter2"));
+            let shown = url.parse::<Endpoint>().unwrap().to_string();
+            prop_assert!(!shown.contains("hunter2"), "{}", shown);
         }
     }
 }

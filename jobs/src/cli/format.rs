@@ -6,7 +6,7 @@ use flott_operators::formats::{BoxFormat, ByExtension, Changelog, Csv, Format, J
 use flott_runtime::Cause;
 
 pub(super) const HELP: &str = "json, csv, debezium-json, canal-json or maxwell-json; a file's extension tells unless \
-    this is given. Settings follow a `?`, as in 'csv?delimiter=;&columns=id,name' (for input with no header), 'csv?decimal=,' and \
+    this is given. Settings follow a `?`, as in 'csv?delimiter=;&columns=id,name' (for input with no header), 'csv?decimal=,&null=NULL' and \
     'canal-json?database=REGEX&table=REGEX&decimal=COLUMN:SCALE'";
 
 /// A format's name, with its settings.
@@ -36,9 +36,10 @@ impl InputFormat {
             },
             (Self::Csv(csv), "decimal") => match value {
                 "," | "comma" => Self::Csv(csv.decimal_comma()),
-                "." | "point" => Self::Csv(csv),
+                "." | "point" => Self::Csv(csv.decimal_point()),
                 _ => return Err("the decimal sign is `,` or `.`".into()),
             },
+            (Self::Csv(csv), "null") => Self::Csv(csv.null(value)),
             (Self::Csv(csv), "columns") => Self::Csv(csv.columns(value.split(','))),
             (Self::Changelog(changelog), "database") => Self::Changelog(changelog.database(value)?),
             (Self::Changelog(changelog), "table") => Self::Changelog(changelog.table(value)?),
@@ -68,5 +69,26 @@ impl FromStr for InputFormat {
             let (name, value) = setting.split_once('=').ok_or("a setting is written NAME=VALUE")?;
             format.with(name, value)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn any_settings_are_refused_or_give_a_format_that_reads_or_fails_cleanly(
+            text in "csv\\?((delimiter|decimal|null|columns|x)=[a,;.\"é]{0,3}&?){0,3}",
+        ) {
+            let Ok(format) = text.parse::<InputFormat>() else { return Ok(()) };
+            let input = flott_operators::formats::Input::new(b"a;b\n1,5;a\n").last(true);
+            let taken = InputFormat::of_rows(Some(&format), Vec::new()).decoder("in").decode(input, &mut Vec::new());
+            prop_assert!(taken.map_or_else(|error| error.is_fatal(), |taken| taken == 10));
+        }
     }
 }

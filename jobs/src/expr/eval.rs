@@ -24,11 +24,19 @@ pub(crate) struct Failure {
 /// How many fields' numbers are remembered for an event.
 const REMEMBERED_NUMBERS: usize = 8;
 
+/// A call is NULL if its arguments, with those of the calls around it, hold more text than this.
+const MAX_HELD_BYTES: usize = 64 << 20;
+
+/// A `LIKE` pattern that depends on the event is NULL if it is longer than one in a rule's text can be.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+
 /// Evaluates any number of expressions against one event.
 pub(crate) struct Evaluator<'a> {
     event: &'a dyn Event,
     /// The fields already read as numbers, by slot.
     numbers: SmallVec<[(usize, Number); REMEMBERED_NUMBERS]>,
+    /// The text in the arguments of the calls that are under way.
+    held_bytes: usize,
     pub(crate) failures: Vec<Failure>,
     /// Why an [`Extension`] failed, if one did.
     pub(crate) fault: Option<String>,
@@ -36,7 +44,7 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub(crate) fn new(event: &'a dyn Event) -> Self {
-        Self { event, numbers: SmallVec::new(), failures: Vec::new(), fault: None }
+        Self { event, numbers: SmallVec::new(), held_bytes: 0, failures: Vec::new(), fault: None }
     }
 
     #[inline]
@@ -88,7 +96,9 @@ impl<'a> Evaluator<'a> {
             Op::In(set) => self.is_in(set, operands),
             Op::Like(like) => Some(like.matches(&self.value(&operands[0]).into_text()?)),
             Op::LikeComputed { escape } => {
-                let like = Like::new(&self.value(&operands[1]).into_text()?, *escape).ok()?;
+                let pattern =
+                    self.value(&operands[1]).into_text().filter(|it| it.len() <= MAX_PATTERN_BYTES)?;
+                let like = Like::new(&pattern, *escape).ok()?;
                 Some(like.matches(&self.value(&operands[0]).into_text()?))
             }
             _ => self.converted(expr, Type::Boolean).to_bool(),
@@ -185,7 +195,12 @@ impl<'a> Evaluator<'a> {
                 _ => None,
             }
             .or_else(|| Some(self.value(&operands[0]))),
-            Op::Call(function) => self.call(function, operands),
+            Op::Call(function) => {
+                let held_outside = self.held_bytes;
+                let value = self.call(function, operands);
+                self.held_bytes = held_outside;
+                value
+            }
             Op::Extension(extension) => self.extend(extension, operands),
         }
     }
@@ -221,7 +236,8 @@ impl<'a> Evaluator<'a> {
         for (position, operand) in operands.iter().enumerate() {
             let parameter = function.parameter(position);
             let argument = self.converted(operand, parameter.data_type());
-            if argument.is_null() && !parameter.takes_null() {
+            self.held_bytes += argument.as_str().map_or(0, str::len);
+            if (argument.is_null() && !parameter.takes_null()) || self.held_bytes > MAX_HELD_BYTES {
                 return None;
             }
             arguments.push(argument);

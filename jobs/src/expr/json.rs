@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer as _};
 use serde_json::value::RawValue;
 
 use super::Value;
+use super::functions::MAX_TEXT_BYTES;
 
 /// A JSON string, borrowed unless it has escapes.
 #[derive(Deserialize)]
@@ -59,15 +60,22 @@ pub(crate) fn value(json: &str) -> Value<'_> {
     }
 }
 
-/// An array of `values`.
-pub(super) fn array<'a>(values: impl IntoIterator<Item = Value<'a>>) -> Value<'static> {
-    let elements = values.into_iter().map(|value| match value {
-        Value::Bool(flag) => flag.to_string(),
-        Value::Number(number) => number.to_string(),
-        Value::Json(json) => json.into_owned(),
-        other => serde_json::Value::from(other.into_text()).to_string(),
-    });
-    Value::Json(format!("[{}]", elements.collect::<Vec<_>>().join(",")).into())
+/// An array of `values`, unless its text would be too long.
+pub(super) fn array<'a>(values: impl IntoIterator<Item = Value<'a>>) -> Option<Value<'static>> {
+    let mut text = String::from("[");
+    for (position, value) in values.into_iter().enumerate() {
+        let element = match value {
+            Value::Bool(flag) => flag.to_string(),
+            Value::Number(number) => number.to_string(),
+            Value::Json(json) => json.into_owned(),
+            other => serde_json::Value::from(other.into_text()).to_string(),
+        };
+        text.extend([if position == 0 { "" } else { "," }, &element]);
+        if text.len() > MAX_TEXT_BYTES {
+            return None;
+        }
+    }
+    Some(Value::Json((text + "]").into()))
 }
 
 struct Entries<'v, 'a>(&'v mut dyn FnMut(Option<&str>, &'a str));

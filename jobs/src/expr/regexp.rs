@@ -16,6 +16,20 @@ use super::{Type, Value};
 
 const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// Each `\p{…}` is expanded to its ranges before the compiled size is checked.
+const MAX_UNICODE_CLASSES: usize = 100;
+
+/// These three bound the time and memory that all the patterns of one expression take.
+const MAX_REGEXPS: usize = 100;
+const MAX_LARGE_REGEXPS: usize = 4;
+const LARGE_FROM_BYTES: usize = 256 << 10;
+
+/// How many patterns an expression has had so far.
+#[derive(Default)]
+pub(super) struct RegexpTally {
+    all: usize,
+    large: usize,
+}
 
 /// A compiled pattern, with what is to be done with its matches.
 #[derive(Debug)]
@@ -35,8 +49,17 @@ pub(super) enum Action {
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RegexpError {
-    #[error("the regular expression is too large: the limits are 64 KiB of text and 4 MiB compiled")]
+    #[error(
+        "the regular expression is too large: the limits are 64 KiB of text, {MAX_UNICODE_CLASSES} Unicode classes \
+         and 4 MiB compiled"
+    )]
     TooLarge,
+    #[error("there are more than {MAX_REGEXPS} regular expressions; join them with |")]
+    TooMany,
+    #[error(
+        "more than {MAX_LARGE_REGEXPS} regular expressions take over 256 KiB compiled; use smaller counts or classes"
+    )]
+    TooManyLarge,
     #[error("the regular expression is not valid: {0}")]
     Invalid(String),
 }
@@ -53,11 +76,25 @@ impl Action {
 
 impl Regexp {
     /// Compiles a pattern in Java's syntax.
-    pub(super) fn new(pattern: &str, action: Action) -> Result<Self, RegexpError> {
-        if pattern.len() > MAX_PATTERN_BYTES {
+    pub(super) fn new(pattern: &str, action: Action, tally: &mut RegexpTally) -> Result<Self, RegexpError> {
+        tally.all += 1;
+        if tally.all > MAX_REGEXPS {
+            return Err(RegexpError::TooMany);
+        }
+        let classes = pattern.matches(r"\p").chain(pattern.matches(r"\P"));
+        if pattern.len() > MAX_PATTERN_BYTES || classes.count() > MAX_UNICODE_CLASSES {
             return Err(RegexpError::TooLarge);
         }
-        match RegexBuilder::new(&from_java(pattern)).size_limit(MAX_COMPILED_BYTES).build() {
+        let mut builder = RegexBuilder::new(&from_java(pattern));
+        let mut built = builder.size_limit(LARGE_FROM_BYTES).build();
+        if let Err(regex::Error::CompiledTooBig(_)) = built {
+            tally.large += 1;
+            if tally.large > MAX_LARGE_REGEXPS {
+                return Err(RegexpError::TooManyLarge);
+            }
+            built = builder.size_limit(MAX_COMPILED_BYTES).build();
+        }
+        match built {
             Ok(regex) => Ok(Self { action, regex }),
             // The lines before the last draw the translated pattern, which is not what the user wrote.
             Err(regex::Error::Syntax(report)) => {
@@ -69,7 +106,11 @@ impl Regexp {
     }
 
     /// Compiles a pattern of `SIMILAR TO`.
-    pub(super) fn similar_to(pattern: &str, escape: Option<char>) -> Result<Self, RegexpError> {
+    pub(super) fn similar_to(
+        pattern: &str,
+        escape: Option<char>,
+        tally: &mut RegexpTally,
+    ) -> Result<Self, RegexpError> {
         let mut regex = String::new();
         let mut in_class = false;
         let mut rest = pattern;
@@ -99,7 +140,7 @@ impl Regexp {
                 }
             }
         }
-        Self::new(&format!("(?s)^(?:{regex})$"), Action::Test)
+        Self::new(&format!("(?s)^(?:{regex})$"), Action::Test, tally)
     }
 
     /// `argument` is the group to extract or the replacement, where the call has one. `None` is NULL.

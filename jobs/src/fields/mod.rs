@@ -5,6 +5,8 @@ mod flag;
 mod key;
 mod nearest;
 mod selector;
+#[cfg(test)]
+mod tests;
 mod time;
 mod watch;
 mod write;
@@ -12,7 +14,7 @@ mod write;
 pub(crate) use self::flag::{NotAFlag, parse_flag, read_flag};
 pub(crate) use self::key::{append_key, key, show_key};
 pub(crate) use self::nearest::{nearest_field, nearest_hint};
-pub(crate) use self::selector::{Selector, column, has_field};
+pub(crate) use self::selector::{Selector, column, has_field, is_spelling_of};
 pub(crate) use self::time::{TimeError, TimeReader};
 pub(crate) use self::watch::{FieldWatch, Watcher};
 pub(crate) use self::write::{write_object, write_text};

@@ -65,12 +65,26 @@ pub(crate) fn paths(event: &Row) -> Vec<String> {
     paths
 }
 
-/// A table row's column, if it has one. As in SQL, its letter case does not matter.
+/// A table row's column, if it has one. It may have any [spelling](is_spelling_of).
 pub(crate) fn column<'r>(row: &'r Row, name: &str) -> Option<Field<'r>> {
     if row.contains(name) {
         return Some(row.get(name));
     }
-    row.names().find(|own| own.eq_ignore_ascii_case(name)).map(|own| row.get(own))
+    row.names().find(|own| is_spelling_of(own, name)).map(|own| row.get(own))
+}
+
+/// Whether `own` is `name` in any letter case, with a space, a hyphen or nothing for an underscore between its
+/// words: `Time Window` and `timeWindow` are spellings of `time_window`.
+pub(crate) fn is_spelling_of(own: &str, name: &str) -> bool {
+    let mut own = own.bytes().peekable();
+    let fits = name.bytes().enumerate().all(|(at, byte)| {
+        if byte == b'_' && at > 0 {
+            own.next_if(|gap| b"_ -".contains(gap));
+            return true;
+        }
+        own.next().is_some_and(|letter| letter.eq_ignore_ascii_case(&byte))
+    });
+    fits && own.next().is_none()
 }
 
 #[cfg(test)]
@@ -78,6 +92,17 @@ mod tests {
     use flott_operators::formats::Origin;
 
     use super::*;
+
+    #[test]
+    fn only_the_gaps_between_a_names_words_may_differ() {
+        for own in ["is_deleted", "Is Deleted", "isDeleted", "IS-DELETED"] {
+            assert!(is_spelling_of(own, "is_deleted"), "{own}");
+        }
+        for (own, name) in [("_id", "id"), ("id", "_id"), ("i d", "id"), ("ids", "id"), ("is", "is_deleted")]
+        {
+            assert!(!is_spelling_of(own, name), "{own}");
+        }
+    }
 
     #[test]
     fn a_dotted_name_is_a_field_or_a_path() {

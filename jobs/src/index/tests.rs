@@ -160,7 +160,7 @@ fn ranges() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 200, cases: 40, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 200, ..crate::seeded(40) })]
 
     #[test]
     fn the_index_agrees_with_the_evaluator_while_rules_change(

@@ -6,8 +6,8 @@ use flott_operators::formats::{Field, Row};
 
 use super::rule::{Rule, RuleText, VelocityText};
 use crate::expr::Value;
-use crate::fields::{self, column, read_flag, write_object};
-use crate::tables::{Conventions, Flaw, Layout};
+use crate::fields::{self, column, is_spelling_of, read_flag, write_object};
+use crate::tables::{Conventions, Flaw, Layout, OptionalColumn};
 
 /// What a column of the rule table is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -89,7 +89,7 @@ impl RuleColumns {
         let meaningful = || {
             self.names.iter().map(String::as_str).chain(self.has_deleted_flag.then_some(Conventions::DELETED))
         };
-        let is_extra = |name: &str| !meaningful().any(|own| own.eq_ignore_ascii_case(name));
+        let is_extra = |name: &str| !meaningful().any(|own| is_spelling_of(name, own));
         row.names().any(is_extra).then(|| write_object(row.fields().filter(|(name, _)| is_extra(name))))
     }
 }
@@ -103,6 +103,22 @@ impl Layout for RuleColumns {
             *index <= Role::Predicate as usize || **name != USUAL_NAMES[*index]
         };
         self.names.iter().enumerate().filter(required).map(|(_, name)| name.clone()).collect()
+    }
+
+    fn optional_columns(&self) -> Vec<OptionalColumn> {
+        let roles: [(_, &[_]); 5] = [
+            (Role::Enabled, &["is_enabled", "enable", "active", "is_active"]),
+            (Role::GroupBy, &["group_key", "partition_by"]),
+            (Role::TimeWindow, &["window", "window_size"]),
+            (Role::AlertWhen, &["alert_if", "having"]),
+            (Role::Cooldown, &["cool_down"]),
+        ];
+        let optional = |(role, synonyms): (Role, _)| OptionalColumn {
+            name: self.name(role).to_owned(),
+            synonyms,
+            option: format!("--rule-column {}=COLUMN", role.usual_name()),
+        };
+        roles.map(optional).into()
     }
 
     fn key(&self, row: &Row) -> Result<String, Flaw> {

@@ -5,6 +5,7 @@
 
 mod book;
 mod columns;
+mod dates;
 mod failures;
 mod fields;
 mod matcher;

@@ -301,6 +301,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn tuples_keep_their_values_and_sort_like_them(a in rows(), b in rows()) {
             let (x, y) = (values((a.0, &a.1, a.2)), values((b.0, &b.1, b.2)));

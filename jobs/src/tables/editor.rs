@@ -6,7 +6,7 @@ use flott_runtime::Time;
 use flott_runtime::time::NO_TIME;
 
 use super::claims::Claims;
-use super::{Flaw, Layout};
+use super::{Flaw, Layout, OptionalColumn};
 use crate::expr::Predicate;
 use crate::fields::{TimeReader, column, read_flag};
 
@@ -33,6 +33,14 @@ impl Conventions {
             .map(str::to_owned)
             .chain(self.time_column.clone())
             .collect()
+    }
+
+    pub(super) fn optional_column(&self) -> Option<OptionalColumn> {
+        self.soft_delete.is_none().then(|| OptionalColumn {
+            name: Self::DELETED.to_owned(),
+            synonyms: &["deleted", "deleted_at", "deleted_flag", "del_flag", "is_del"],
+            option: "--soft-delete with the condition for a deleted row".to_owned(),
+        })
     }
 
     pub(crate) fn is_deleted(&self, row: &Row) -> Result<bool, Flaw> {

@@ -10,10 +10,10 @@ use flott_runtime::{
     SideOutlets, Stamp, States,
 };
 
+use super::census::Census;
 use super::claims::Claims;
 use super::editor::{Editor, Invalid, Moment};
 use super::{Conventions, Faults, Flaw, Layout};
-use crate::fields::{column, nearest_hint};
 
 const INVALID_NAME: &str = "invalid rows";
 
@@ -63,9 +63,10 @@ impl<L: Layout> Loader<L> {
             unreadable: stage.exchanged_input(unreadable, Exchange::to_first()),
             output,
             sides: stage.side_outlets(),
-            unseen_columns: [self.layout.columns(), self.conventions.columns()].concat(),
-            sample: None,
-            has_had_rows: false,
+            census: Census::new(
+                [self.layout.columns(), self.conventions.columns()].concat(),
+                self.layout.optional_columns().into_iter().chain(self.conventions.optional_column()),
+            ),
             editor: Editor {
                 layout: self.layout,
                 conventions: self.conventions,
@@ -95,10 +96,7 @@ struct Loading<L: Layout> {
     strictness: Strictness,
     in_snapshot: bool,
     faults: Faults,
-    /// The named columns that no row has had yet, and a row that lacks them.
-    unseen_columns: Vec<String>,
-    sample: Option<Row>,
-    has_had_rows: bool,
+    census: Census,
     loaded: bool,
     ever_loaded: bool,
     /// This tick's bad rows.
@@ -125,9 +123,17 @@ impl<L: Layout> Operator for Loading<L> {
         let mut edits = Vec::new();
         for Record { stamp, value: change } in self.changes.take().into_iter().flatten() {
             let row = row_of(&change);
-            row.into_iter().for_each(|row| self.look_for_columns(row));
-            if matches!(change, Change::SnapshotBegin | Change::SnapshotEnd) {
-                self.in_snapshot = matches!(change, Change::SnapshotBegin);
+            row.into_iter().for_each(|row| self.census.see(row));
+            match change {
+                Change::SnapshotBegin => {
+                    self.in_snapshot = true;
+                    self.census.begin_snapshot();
+                }
+                Change::SnapshotEnd => {
+                    self.in_snapshot = false;
+                    self.census.end_snapshot();
+                }
+                _ => {}
             }
             let moment = Moment { commit: stamp.time, is_live: self.ever_loaded && !self.in_snapshot };
             let outcome = self.editor.edit(&change, moment, &mut edits);
@@ -155,14 +161,6 @@ impl<L: Layout> Loading<L> {
             Strictness::EveryRow => !self.loaded,
             Strictness::FirstLoad => !self.ever_loaded,
             Strictness::Lenient => false,
-        }
-    }
-
-    fn look_for_columns(&mut self, row: &Row) {
-        self.has_had_rows = true;
-        self.unseen_columns.retain(|name| column(row, name).is_none());
-        if !self.unseen_columns.is_empty() && self.sample.is_none() {
-            self.sample = Some(row.detach());
         }
     }
 
@@ -228,15 +226,10 @@ impl<L: Layout> Loading<L> {
                 .extend((others.len() > MAX_SHOWN).then(|| format!("and {} more", others.len() - MAX_SHOWN)));
             return Err(Error::input(&first.source, lines.join("\n")));
         }
-        if !self.ever_loaded && !self.has_had_rows {
+        if !self.ever_loaded && !self.census.has_had_rows() {
             tracing::warn!("{}: the table is empty so far", self.context.operator_name());
         }
-        if let Some(row) = self.sample.take() {
-            for name in mem::take(&mut self.unseen_columns) {
-                let (origin, hint) = (row.origin(), nearest_hint(&name, row.names()));
-                tracing::warn!("{}: no row has the column `{name}`{hint}", origin.source());
-            }
-        }
+        self.census.end_load();
         (self.loaded, self.ever_loaded) = (true, true);
         Ok(())
     }

@@ -3,6 +3,7 @@
 //! A [`Layout`] says what one row means. The [`Conventions`] say when it starts and whether it is deleted. The
 //! [`Loader`] applies both to a stream, and decides what becomes of a row that makes no sense.
 
+mod census;
 mod claims;
 mod editor;
 mod faults;
@@ -12,6 +13,7 @@ use flott_operators::formats::Row;
 use flott_operators::{Collector, TableKey, TableView};
 use flott_runtime::{Data, Record, Result};
 
+pub(crate) use self::census::OptionalColumn;
 pub(crate) use self::editor::Conventions;
 pub(crate) use self::faults::Faults;
 pub(crate) use self::loader::{INVALID, Loader, Strictness};
@@ -25,6 +27,11 @@ pub(crate) trait Layout: 'static {
 
     /// The columns that every row should have.
     fn columns(&self) -> Vec<String>;
+
+    /// The columns that have a meaning if the table has them.
+    fn optional_columns(&self) -> Vec<OptionalColumn> {
+        Vec::new()
+    }
 
     fn key(&self, row: &Row) -> Result<Self::Key, Flaw>;
 

@@ -181,6 +181,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn a_value_that_left_leaves_no_trace(numbers in prop::collection::vec(numbers(), 0..12), gone in 0..12_usize) {
             for kind in [Count, CountDistinct, Sum, Average, Min, Max] {

@@ -27,7 +27,7 @@ mod origin;
 mod problem;
 mod row;
 #[cfg(test)]
-pub(crate) mod testing;
+mod testing;
 mod text;
 
 pub use self::csv::Csv;

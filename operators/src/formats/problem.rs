@@ -35,9 +35,10 @@ pub(super) enum Problem {
     #[error("the row has {found} cells and the header has {expected}; {cure}")]
     Ragged { found: usize, expected: usize, cure: &'static str },
     #[error(
-        "the row has {found} cells, and the declared number is {expected}; check the delimiter and the quotes"
+        "the row has {found} cells, and the declared number is {expected}; if its delimiter is not {delimiter:?}, \
+         give the format as 'csv?delimiter=…', or in SQL set 'csv.field-delimiter'"
     )]
-    NotAsDeclared { found: usize, expected: usize },
+    NotAsDeclared { found: usize, expected: usize, delimiter: char },
     #[error("`{0}` is not among the declared columns")]
     Undeclared(String),
     #[error(
@@ -50,7 +51,10 @@ pub(super) enum Problem {
     DuplicateColumn(String),
     #[error("the header has no column `{name}`; {hint}")]
     MissingColumn { name: String, hint: String },
-    #[error("the header has as many {0:?} as {1:?}, so the delimiter is unclear; put its names in quotes")]
+    #[error(
+        "the header has as many {0:?} as {1:?}, so the delimiter is unclear; give the format as 'csv?delimiter=…', \
+         or delete any title above the header"
+    )]
     UnclearDelimiter(char, char),
     #[error("{0:?} cannot be a delimiter")]
     BadDelimiter(char),

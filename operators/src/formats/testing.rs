@@ -1,13 +1,8 @@
 //! What the formats' tests share.
 
 use flott_runtime::Result;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::{Decoded, Format, Input, Message, Row};
-
-pub(crate) fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
 
 /// Decodes a file that arrives `step` bytes at a time. With `resume`, a new decoder takes over from a
 /// bookmark after each record.

@@ -109,6 +109,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn a_later_snapshot_leaves_the_past_alone(old: Vec<(i8, Option<bool>)>, new: Vec<(i8, Option<bool>)>, taken: i8) {
             let (old, new, taken) = (history(old), history(new), Time::from(taken));

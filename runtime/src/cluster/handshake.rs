@@ -218,3 +218,33 @@ fn read_introduction(socket: &mut TcpStream) -> io::Result<(Introduction, usize)
         _ => Err(io::ErrorKind::InvalidData.into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn no_bytes_pass_for_a_peer(has_magic: bool, flags in prop::array::uniform2(0..3_u8), rest: Vec<u8>) {
+            let introduction = Introduction {
+                version: String::new(),
+                hosts: Vec::new(),
+                process: 0,
+                workers: 1,
+                key_groups: 1,
+                heartbeat_interval: PATIENCE,
+            };
+            let credentials = Credentials { secret: Some(b"sesame".to_vec()), introduction };
+            let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+            let mut caller = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            caller.write_all(&[if has_magic { &MAGIC[..] } else { &[] }, &flags, &rest].concat()).unwrap();
+            caller.shutdown(std::net::Shutdown::Write).unwrap();
+            let verdict = credentials.answer(listener.accept().unwrap().0);
+            prop_assert!(matches!(verdict, Err(Refusal::NoAnswer(_) | Refusal::Stranger(_))));
+        }
+    }
+}

@@ -103,3 +103,38 @@ pub(super) fn read_value<T: for<'a> Deserialize<'a>>(reader: &mut impl Read, len
 pub(super) fn timed_out(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read_message(mut wire: &[u8]) -> io::Result<Message> {
+        let (_, length) = read_header(&mut wire)?;
+        read_value(&mut wire, length)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_frame_is_read_back_whole_or_not_at_all(id: u64, body: Vec<u8>, cut: prop::sample::Index) {
+            let mut wire = Vec::new();
+            write_value(&mut wire, &Message::Question(id, body.clone())).unwrap();
+            let is_same = |read| matches!(read, Message::Question(own, bytes) if (own, &bytes) == (id, &body));
+            prop_assert!(read_message(&wire).is_ok_and(is_same));
+            prop_assert!(read_message(&wire[..cut.index(wire.len())]).is_err());
+        }
+
+        /// The lengths inside a damaged message can be any, and must not be allocated.
+        #[test]
+        fn any_body_is_refused_or_is_a_message_that_fits_in_it(variant in 0..8_u32, rest: Vec<u8>) {
+            let (mut wire, body) = (Vec::new(), [&variant.to_le_bytes()[..], &rest].concat());
+            write_frame(&mut wire, CONTROL, &body).unwrap();
+            if let Ok(message) = read_message(&wire) {
+                prop_assert!(body.starts_with(&bincode::serialize(&message).unwrap()));
+            }
+        }
+    }
+}

@@ -166,3 +166,24 @@ fn plain(value: &Value) -> Result<String, Cause> {
         other => Ok(serde_yaml_ng::to_string(other)?.trim_end().to_owned()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+
+        #[test]
+        fn nested_and_flat_yaml_give_one_key(path in prop::collection::vec("k[a-z-]{0,4}", 1..5), value in "\\PC{0,8}") {
+            let nested = path.iter().rfold(serde_json::json!(value), |inner, name| serde_json::json!({name: inner}));
+            for document in [nested, serde_json::json!({path.join("."): value})] {
+                let file = tempfile::NamedTempFile::new().unwrap();
+                std::fs::write(&file, serde_yaml_ng::to_string(&document).unwrap()).unwrap();
+                prop_assert_eq!(read_yaml(file.path()).unwrap(), [(path.join("."), value.clone())]);
+            }
+        }
+    }
+}

@@ -134,6 +134,15 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_count_of_units_is_read_back(count in 0..100_000_u64, gap in " ?") {
+            prop_assert_eq!(parse_duration(&format!("{count}{gap}min")), Ok(Duration::from_mins(count)));
+            prop_assert_eq!(parse_duration(&format!("PT{count}S")), Ok(Duration::from_secs(count)));
+            prop_assert_eq!(parse_size(&format!("{count}{gap}MiB")), Ok(count << 20));
+        }
+
         #[test]
         fn any_text_is_read_or_refused_by_name(text in "[0-9]{0,22} ?[a-zµİPT0-9.]{0,8}|\\PC{0,12}") {
             for error in [parse_duration(&text).err(), parse_size(&text).err()].into_iter().flatten() {

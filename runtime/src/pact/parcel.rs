@@ -143,6 +143,8 @@ impl Failure {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use timely::bytes::arc::BytesMut;
 
     use super::*;
@@ -169,5 +171,17 @@ mod tests {
         let error =
             sent(&Parcel::new(0, 0, serde_json::json!({"a": 1}))).open::<serde_json::Value>().unwrap_err();
         assert!(error.to_string().starts_with("`serde_json::value::Value` cannot be sent"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(32))]
+
+        #[test]
+        fn a_parcel_arrives_as_it_was_sent(tick: u64, sender: usize, piece: Vec<u8>, copies in 0..400_usize) {
+            let content = piece.repeat(copies);
+            let received = sent(&Parcel::new(tick, sender, content.clone()).compressed_if_large());
+            prop_assert_eq!((received.tick, received.sender), (tick, sender));
+            prop_assert_eq!(received.open::<Vec<u8>>().unwrap(), content);
+        }
     }
 }

@@ -191,6 +191,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn every_checkpoint_restores_the_map(rounds: Vec<Vec<(u8, Option<u8>)>>) {
             let (mut map, mut stored) = (SharedMap::default(), BTreeMap::new());

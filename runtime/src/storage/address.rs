@@ -76,6 +76,8 @@ impl fmt::Display for Address {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -99,6 +101,19 @@ mod tests {
         {
             let error = Address::parse(text).unwrap_err();
             assert!(matches!(error, Error::Settings(_)) && !error.to_string().contains("pw"), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn an_address_is_refused_or_reads_back_from_how_it_is_shown(
+            text in "(|/|file:|file://|s3://|s3a://|x://)[ab/.%20?#@é]{0,8}",
+        ) {
+            if let Ok(address) = Address::parse(&text) {
+                prop_assert_eq!(Address::parse(&address.to_string()).ok(), Some(address));
+            }
         }
     }
 }

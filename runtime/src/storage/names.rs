@@ -97,6 +97,8 @@ fn number<T: std::str::FromStr>(digits: &str) -> Option<T> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn attempt(folder: &str, number: u64) -> Attempt {
@@ -128,5 +130,23 @@ mod tests {
         ];
         let all = [&needed[..], &garbage, &spared].concat();
         assert_eq!(this.garbage(7, &needed.iter().map(String::as_str).collect(), all), garbage);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_name_reads_back_and_no_longer_one_passes_for_it(
+            (checkpoint, number, worker, index) in any::<(u64, u64, u32, usize)>(),
+            more in "\\PC{1,3}",
+        ) {
+            let attempt = attempt("a", number);
+            let names = [(attempt.manifest(checkpoint), None), (attempt.state_file(checkpoint, worker, index), Some(worker))];
+            for (name, worker) in names {
+                let read = Name::parse(&name).unwrap();
+                prop_assert_eq!((read.checkpoint, read.attempt, read.worker), (checkpoint, number, worker));
+                prop_assert!(!is_checkpoint_file(&(name + &more)));
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rdkafka::ClientConfig;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::AdminClient;
 use rdkafka::client::DefaultClientContext;
 
 pub use self::topic::{Message, Topic, TopicProducer, TopicReader};
@@ -173,10 +173,7 @@ impl Broker {
     pub fn create_topic_with(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Topic<'_> {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         let topic = self.topic(&format!("{name}-{}", CREATED.fetch_add(1, Ordering::Relaxed)));
-        let request = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
-        let request = settings.iter().fold(request, |request, (name, value)| request.set(name, value));
-        block_on(self.admin().create_topics([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        topic.await_partitions(partitions);
+        topic.create(partitions, settings);
         topic
     }
 

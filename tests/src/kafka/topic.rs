@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{AdminOptions, NewPartitions};
+use rdkafka::admin::{AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -121,6 +121,17 @@ impl Topic<'_> {
         let request = NewPartitions::new(&self.name, partitions as usize);
         let admin = self.broker.admin();
         block_on(admin.create_partitions([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        self.await_partitions(partitions);
+    }
+
+    /// Creates the topic, which must not exist, with `settings` such as `max.message.bytes`.
+    pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) {
+        let request = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1));
+        let request = settings.iter().fold(request, |request, (name, value)| request.set(name, value));
+        block_on(self.broker.admin().create_topics([&request], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
         self.await_partitions(partitions);
     }
 

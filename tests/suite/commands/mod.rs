@@ -4,6 +4,7 @@ mod bad_input;
 mod changelogs;
 mod check;
 mod enrich;
+mod limits;
 mod matching;
 mod velocity;
 

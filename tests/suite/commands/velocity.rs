@@ -234,6 +234,18 @@ r,TRUE,user,1h,SUM(amount) > 0 AND COUNT(*) >= 3,1d,3\nr,TRUE,user,5min,COUNT(*)
 }
 
 #[test]
+fn a_longer_window_that_is_added_later_keeps_its_events_for_all_of_it() {
+    const MINUTE: u64 = 60_000;
+    let work = workspace("short,TRUE,user,10min,COUNT(*) = 2,,\n", &at([0, MINUTE]));
+    let job = format!("{JOB} --output out/ --checkpoint-dir state");
+    work.run(&job).succeeded();
+    work.append("rules.csv", "long,TRUE,user,60min,COUNT(*) = 3,,\n");
+    work.append("e.jsonl", &at([20, 50, 80, 141].map(|minutes| minutes * MINUTE)));
+    work.run(&job).succeeded();
+    assert_eq!(pairs(&work.records("out")), ["long:4800000", "short:60000"]);
+}
+
+#[test]
 fn a_removed_rules_long_window_is_freed_in_a_busy_group() {
     let short = "short,TRUE,user,10s,COUNT(*) > 99,,\n";
     let work = workspace(&format!("{short}long,TRUE,user,7d,COUNT(*) > 99,,\n"), &at([0]));

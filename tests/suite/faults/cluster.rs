@@ -1,7 +1,6 @@
 //! A `flott match` job on two processes.
 
 use std::fs;
-use std::net::TcpListener;
 
 use flott_tests::cli::{Process, Signal, Workspace};
 
@@ -25,8 +24,7 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub(super) fn new(orders: &Topic, rules: &str, alerts: &Topic) -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let hosts = listeners.each_ref().map(|listener| listener.local_addr().unwrap().to_string()).join(",");
+        let hosts = [(); 2].map(|()| format!("127.0.0.1:{}", flott_tests::free_port())).join(",");
         let arguments = format!(
             "--rules {rules} --output {} --hosts {hosts} -D heartbeat.timeout={HEARTBEAT_TIMEOUT_MS} {OPTIONS}",
             alerts.url()

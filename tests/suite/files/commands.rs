@@ -71,6 +71,47 @@ fn ambiguous_values_get_a_message_with_the_option_that_settles_them() {
 }
 
 #[test]
+fn a_column_is_known_in_any_spelling_and_one_that_only_seems_to_count_is_warned_of() {
+    let rules = "Id,Predicate,Is Deleted,timeWindow,Alert-When,is_active\n\
+                 gone,TRUE,1,,,1\npair,TRUE,0,1h,COUNT(*) = 2,1\n";
+    let workspace = Workspace::with(&[("rules.csv", rules), ("events.csv", "order\n1\n2\n3\n")]);
+    let ended = workspace.run("match --rules rules.csv --events events.csv --time order");
+    let found = ended.said(&["`is_active` has no effect", "--rule-column enabled="]).records();
+    assert_eq!(found[0]["rule"], serde_json::json!({"is_active": "1"}));
+    assert_eq!(matches(found), ["pair 2"]);
+}
+
+#[test]
+fn cells_with_two_readings_are_warned_of_until_the_format_decides() {
+    let workspace = Workspace::with(&[
+        ("rules.csv", "id,predicate,deleted_at\nbig,amount > 1000,NULL\n"),
+        ("events.csv", "order;amount\n1;3.000\n"),
+    ]);
+    let run = |words: &str| {
+        let words = format!("match --rules rules.csv --events events.csv {words}");
+        workspace.run_with(&words, &["--soft-delete", "deleted_at IS NOT NULL"]).succeeded()
+    };
+    run("").said(&["rules.csv:2", "'csv?null=NULL'", "events.csv:2", "'csv?decimal=,'"]);
+    for (null, decimal, count) in [("NULL", ",", 1), ("", ",", 0), ("NULL", ".", 0)] {
+        let ended = run(&format!("--rules-format csv?null={null} --events-format csv?decimal={decimal}"));
+        assert!(!ended.stderr.contains("give the format"), "{}", ended.stderr);
+        assert_eq!(ended.records().len(), count);
+    }
+}
+
+#[test]
+fn a_date_in_quotes_is_warned_of_if_the_events_write_theirs_differently() {
+    let workspace = Workspace::with(&[("rules.csv", "id,predicate\nlate,at >= '2026-02-01 09:30'\n")]);
+    for (time, is_unlike) in
+        [("2026-02-01 09:00:00", false), ("2026-02-01T09:00:00", true), ("2/1/26 9:00", true)]
+    {
+        workspace.write("events.csv", format!("order,at\n1,{time}\n"));
+        let log = workspace.run("match --rules rules.csv --events events.csv").succeeded().stderr;
+        assert_eq!(log.contains("events.csv:2: rule `late` compares `at`"), is_unlike, "{log}");
+    }
+}
+
+#[test]
 fn standard_input_is_answered_line_by_line_and_a_closed_output_ends_the_job() {
     let workspace = Workspace::with(&[EVERYTHING]);
     let mut command = workspace.command("match --rules all.csv --events - --key n -p 3");

@@ -93,6 +93,20 @@ fn a_killed_jobs_part_is_published_where_it_was_written() {
 }
 
 #[test]
+fn a_part_that_another_job_has_cut_shorter_is_warned_of() {
+    let (job, process) = Rolling::start();
+    drop(process);
+    let hidden = fs::read_dir(job.files.path("out")).unwrap().next().unwrap().unwrap();
+    let first_line =
+        fs::read_to_string(hidden.path()).unwrap().split_inclusive('\n').next().unwrap().to_owned();
+    job.files.write(&format!("out/{}", &hidden.file_name().to_str().unwrap()[1..]), first_line);
+    fs::remove_file(hidden.path()).unwrap();
+    let resumed =
+        job.files.run(&format!("{JOB} --output out/ --checkpoint-dir {}", job.state.path().display()));
+    resumed.succeeded().said(&["will not write the rest again"]);
+}
+
+#[test]
 fn a_folder_that_was_moved_takes_its_parts_along() {
     let (job, process) = Rolling::start();
     drop(process);

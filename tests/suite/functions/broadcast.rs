@@ -11,6 +11,7 @@ use flott::{
     KeyedBroadcastContext, KeyedBroadcastProcessFunction, KeyedContext, ListState, NO_TIME, Options,
     OutputTag, ProcessContext, Result, Setup,
 };
+use flott_tests::checkpoints::CheckpointFolder;
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;
 use tempfile::tempdir;
@@ -268,6 +269,75 @@ impl KeyedBroadcastProcessFunction<u64, u64, u64> for Release {
             Ok(())
         })
     }
+}
+
+/// Adds up the broadcast numbers, slowly on worker 1, and answers each record with its worker and that sum.
+struct Sums {
+    worker: usize,
+    sums: BroadcastState<u8, u64>,
+    fails_at: Option<u64>,
+}
+
+impl BroadcastProcessFunction<u64, u64> for Sums {
+    type Out = (usize, Option<u64>);
+
+    fn process_element(
+        &mut self,
+        _: u64,
+        context: &ProcessContext,
+        out: &mut Collector<Self::Out>,
+    ) -> Result {
+        out.collect((self.worker, self.sums.read(context).get(&0).copied()));
+        Ok(())
+    }
+
+    fn process_broadcast_element(
+        &mut self,
+        number: u64,
+        context: &mut BroadcastContext,
+        _: &mut Collector<Self::Out>,
+    ) -> Result {
+        if self.worker == 1 {
+            std::thread::sleep(Duration::from_millis(10));
+            if self.fails_at == Some(number) {
+                return Err(flott::Error::function("killed"));
+            }
+        }
+        let sums = self.sums.write(context);
+        let sum = sums.get(&0).copied().unwrap_or(0) + number;
+        sums.insert(0, sum);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_slow_worker_and_a_crash_leave_every_restored_copy_the_same() {
+    let (folder, ids, numbers) = (CheckpointFolder::default(), Feed::<u64>::new(1), Feed::new(1));
+    let start = |workers, fails_at| {
+        let (ids, numbers) = (ids.clone(), numbers.clone());
+        Running::start(&folder.options(&Options::default().with_workers(workers)), move |env| {
+            let both = env.source(ids.clone()).rebalance().connect(env.source(numbers.clone()).broadcast());
+            both.process(move |setup| Sums {
+                worker: setup.worker(),
+                sums: setup.broadcast_state("sums"),
+                fails_at,
+            })
+        })
+    };
+    numbers.set_loaded();
+    let job = start(2, Some(20));
+    numbers.send(0, 1..=10);
+    folder.await_checkpoint();
+    numbers.send(0, 11..=20);
+    assert!(job.finish().is_err());
+
+    let mut job = start(3, None);
+    let mut answers = BTreeMap::new();
+    eventually("the whole sum on every worker", || {
+        ids.send(0, 0..30);
+        answers.extend(job.next(30));
+        answers == BTreeMap::from([0, 1, 2].map(|worker| (worker, Some(210))))
+    });
 }
 
 #[test]

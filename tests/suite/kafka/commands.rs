@@ -1,6 +1,6 @@
 //! Topics as the events, tables and output of the `flott` commands.
 
-use flott_tests::cli::{Process, Workspace, records};
+use flott_tests::cli::{Process, Signal, Workspace, records};
 use serde_json::{Value, json};
 
 use super::*;
@@ -161,6 +161,20 @@ fn canal_and_maxwell_topics_enrich_events_at_their_time() {
         let cents = Vec::from_iter(rows.records().iter().map(|row| row["row"]["cents"].as_u64()));
         assert_eq!(cents, [None, Some(10), Some(20), None], "{format}");
     }
+}
+
+#[test]
+fn a_topic_that_is_made_anew_under_a_running_job_is_noticed() {
+    let (topic, workspace) = (Broker::shared().create_topic("anew", 1), Workspace::with(&[RULES]));
+    topic.produce(0, orders(5..3000));
+    let mut job = workspace.start(&format!("match --events {} --rules rules.csv -p 1 --rate 5", topic.url()));
+    job.wait_for_records(1);
+    job.signal_group(Signal::STOP);
+    topic.delete();
+    topic.create(1, &[]);
+    topic.produce(0, orders(5..2000));
+    job.signal_group(Signal::CONT);
+    job.wait_for_log("as if the topic had been made anew");
 }
 
 #[test]

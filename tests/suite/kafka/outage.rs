@@ -1,9 +1,11 @@
 //! Jobs that run on while their broker is away.
 
+use std::collections::BTreeSet;
+
 use super::*;
 
 #[test]
-fn a_brokers_crash_loses_and_repeats_nothing_under_either_guarantee() {
+fn a_brokers_crash_keeps_either_guarantee() {
     let (broker, state) = (Broker::start(), tempdir().unwrap());
     let input = broker.create_topic("orders", 2);
     let outputs = ["exactly-once", "at-least-once"].map(|name| broker.create_topic(name, 2));
@@ -25,5 +27,7 @@ fn a_brokers_crash_loses_and_repeats_nothing_under_either_guarantee() {
     input.produce(0, orders(200..300));
     assert_eq!(sorted(job.next(300)), ids(0..300));
     job.stop().unwrap();
-    outputs.iter().for_each(|output| assert_holds(output, ids(0..300)));
+    assert_holds(&outputs[0], ids(0..300));
+    // At least once, a message whose acknowledgement the crash swallowed may come twice.
+    assert_eq!(BTreeSet::from_iter(outputs[1].await_values(300)), orders(0..300).collect());
 }

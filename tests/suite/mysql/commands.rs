@@ -192,6 +192,37 @@ fn a_missing_column_fails_the_start_and_later_leaves_the_last_rows_in_force() {
 }
 
 #[test]
+fn a_flag_that_is_renamed_while_the_job_runs_is_warned_of() {
+    let (shop, workspace) = (shop(Server::shared(Flavor::MySql)), Workspace::default());
+    shop.execute("ALTER TABLE rules ADD enabled BOOLEAN, ADD is_deleted BOOLEAN");
+    let mut job = workspace.start(&format!("match --events - --rules {} -p 1", shop.url("rules")));
+    assert_eq!(rule_at(&mut job, 1), "old");
+    shop.execute("ALTER TABLE rules RENAME COLUMN enabled TO live, RENAME COLUMN is_deleted TO removed");
+    job.wait_for_log("the column `enabled` is gone");
+    job.wait_for_log("the column `is_deleted` is gone");
+}
+
+#[test]
+fn times_are_the_same_from_the_snapshot_and_the_binlog_whatever_the_hosts_zone() {
+    const TIMES: &str = "'2024-01-02 08:00:00', '2024-01-02 08:00:00'";
+    let (shop, workspace) = (Server::shared(Flavor::MySql).database(), Workspace::default());
+    shop.execute(&format!(
+        "CREATE TABLE t (id INT PRIMARY KEY, wall DATETIME, instant TIMESTAMP NULL); INSERT INTO t VALUES (1, {TIMES})"
+    ));
+    let words = format!(
+        "enrich --events - --table {} --on id --columns wall,instant --time ts --align",
+        shop.url("t")
+    );
+    let mut job = Process::start(workspace.command(&words).env("TZ", "EST5"));
+    for id in 1..=2 {
+        job.send(json!({"id": id, "ts": between_commits()}));
+        let expected = json!({"wall": "2024-01-02 08:00:00", "instant": "2024-01-02T00:00:00Z"});
+        assert_eq!(job.wait_for_records(id)[id - 1]["row"], expected);
+        shop.execute(&format!("INSERT INTO t VALUES ({}, {TIMES})", id + 1));
+    }
+}
+
+#[test]
 fn no_password_is_printed() {
     let (shop, workspace) =
         (shop(Server::shared(Flavor::MySql)), Workspace::with(&[("e.jsonl", r#"{"ts":1}"#)]));

@@ -59,6 +59,33 @@ fn ignored_parse_errors_are_still_logged() {
 }
 
 #[test]
+fn only_decoding_errors_are_ignored() {
+    let files = Workspace::with(&[("t.jsonl", "{\"a\":0}\n")]);
+    for (columns, selected) in [("a INT", "1 / a"), ("a INT, b AS 1 / a", "b")] {
+        let statements = format!(
+            "CREATE TABLE t ({columns}) WITH ('connector' = 'filesystem', 'path' = 't.jsonl', 'format' = 'json',
+             'json.ignore-parse-errors' = 'true'); SELECT {selected} FROM t"
+        );
+        run(&files, &statements).failed(1, &["division by zero"]);
+    }
+}
+
+#[test]
+fn a_first_record_that_flink_would_misread_is_warned_of() {
+    for (format, content, warning) in [
+        ("csv", "ID,Unit Price\n1,2\n", "t:1: this looks like a header"),
+        ("json", r#"{"id":1,"unitPrice":2}"#, "`unit_price` is NULL, since JSON names must match exactly"),
+        ("json", r#"{"rows":[{"id":1}]}"#, "t:1: the record has none of the table's columns"),
+    ] {
+        let statements = format!(
+            "CREATE TABLE t (id STRING, unit_price STRING)
+             WITH ('connector' = 'filesystem', 'path' = 't', 'format' = '{format}'); SELECT * FROM t"
+        );
+        run(&Workspace::with(&[("t", content)]), &statements).succeeded().said(&[warning]);
+    }
+}
+
+#[test]
 fn a_keyed_changelog_may_leave_out_its_old_rows() {
     let changes = r#"{"op":"c","after":{"id":1,"v":"a"}}
 {"op":"t"}

@@ -3,16 +3,14 @@
 use std::cmp::Ordering;
 
 use super::Parameter::{JsonPath, Nullable};
-use super::{ANY, Arguments, Function, JSON, MAX_TEXT_BYTES, TEXT, text};
+use super::{ANY, Arguments, Function, JSON, TEXT, text};
 use crate::expr::value::within;
 use crate::expr::{Type, Value, json};
 
 /// `ARRAY[a, b]`.
-pub(crate) static ARRAY: Function = Function::new("ARRAY", &[Nullable], Type::Json, |args| {
-    let bytes: usize = args.0.iter().filter_map(Value::as_str).map(str::len).sum();
-    (bytes <= MAX_TEXT_BYTES).then(|| json::array(args.0.iter().map(Value::borrowed)))
-})
-.repeating();
+pub(crate) static ARRAY: Function =
+    Function::new("ARRAY", &[Nullable], Type::Json, |args| json::array(args.0.iter().map(Value::borrowed)))
+        .repeating();
 
 /// `array[1]` or `object['key']`.
 pub(crate) static ITEM: Function = Function::new("ITEM", &[JSON, ANY], Type::Any, |mut args| {
@@ -42,20 +40,20 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("ARRAY_MIN", &[JSON], Type::Any, |args| extreme(args, Ordering::Less)),
     Function::new("ARRAY_DISTINCT", &[JSON], Type::Json, |args| {
         let mut seen = foldhash::HashSet::default();
-        Some(json::array(values(args.text(0)?)?.into_iter().filter(|value| seen.insert(value.clone()))))
+        json::array(values(args.text(0)?)?.filter(|value| seen.insert(value.clone())))
     }),
     Function::new("ARRAY_JOIN", &[JSON, TEXT, TEXT], Type::Text, |args| {
         let for_null = || args.text(2).map_or(Value::Null, Value::from);
-        let values = values(args.text(0)?)?.into_iter();
+        let values = values(args.text(0)?)?;
         text::join(values.map(|value| if value.is_null() { for_null() } else { value }), args.text(1)?)
     })
     .optional(1),
     Function::new("MAP_KEYS", &[JSON], Type::Json, |args| {
         let mut keys = Vec::new();
         json::for_each(args.text(0)?, |key, _| keys.extend(key.map(|key| Value::from(key.to_owned()))))?;
-        Some(json::array(keys))
+        json::array(keys)
     }),
-    Function::new("MAP_VALUES", &[JSON], Type::Json, |args| Some(json::array(values(args.text(0)?)?))),
+    Function::new("MAP_VALUES", &[JSON], Type::Json, |args| json::array(values(args.text(0)?)?)),
     Function::new("JSON_EXISTS", &[TEXT, JsonPath], Type::Boolean, |args| {
         Some(Value::Bool(follow(args.text(0)?, args.text(1)?).is_some_and(|found| found != "null")))
     }),
@@ -68,10 +66,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn values(json: &str) -> Option<Vec<Value<'_>>> {
-    let mut values = Vec::new();
-    json::for_each(json, |_, entry| values.push(json::value(entry)))?;
-    Some(values)
+fn values(json: &str) -> Option<impl Iterator<Item = Value<'_>>> {
+    let mut entries = Vec::new();
+    json::for_each(json, |_, entry| entries.push(entry))?;
+    Some(entries.into_iter().map(json::value))
 }
 
 /// Where the second argument first is in the first, from 1, or else 0. NULL is found like any other value.
@@ -93,7 +91,7 @@ fn position(args: &Arguments<'_, '_>) -> Option<i64> {
 
 fn extreme<'a>(mut args: Arguments<'_, 'a>, wanted: Ordering) -> Option<Value<'a>> {
     within(args.take_text(0)?, |json| {
-        let mut values = values(json)?.into_iter().filter(|value| !value.is_null());
+        let mut values = values(json)?.filter(|value| !value.is_null());
         let first = values.next()?;
         values.try_fold(first, |best, value| Some(if value.compare(&best)? == wanted { value } else { best }))
     })

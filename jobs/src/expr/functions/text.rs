@@ -65,9 +65,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
         within(text, |text| text.split(args.text(1)?).nth(position).map(Value::from))
     }),
     Function::new("SPLIT", &[TEXT, TEXT], Type::Json, |args| {
-        let (text, separator) = (args.text(0).filter(|text| text.len() <= MAX_TEXT_BYTES)?, args.text(1)?);
+        let (text, separator) = (args.text(0)?, args.text(1)?);
         let parts = text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty());
-        Some(json::array(parts.map(Value::from)))
+        json::array(parts.map(Value::from))
     }),
     Function::new("ASCII", &[TEXT], Type::Number, |args| {
         Some(args.text(0)?.chars().next().map_or(0, |first| i64::from(u32::from(first))).into())

@@ -12,13 +12,10 @@ use super::typed::{Typed, comparable, unify};
 use super::{Lowering, Result, choice, temporal};
 use crate::expr::functions::{self, Function, Parameter};
 use crate::expr::like::{Anchor, Like};
-use crate::expr::regexp::{Action, Regexp, RegexpError};
+use crate::expr::regexp::{Action, Regexp, RegexpError, RegexpTally};
 use crate::expr::tree::Op;
 use crate::expr::{CompileError, Type};
 use crate::fields::calendar;
-
-/// The most regular expressions in one expression, which bounds the time and memory that it takes to compile.
-const MAX_REGEXPS: usize = 100;
 
 /// Functions that become operations of their own, with the least and most arguments that they take.
 pub(super) const FORMS: &[(&str, Form, usize, usize)] = &[
@@ -131,7 +128,8 @@ impl Lowering<'_> {
                 return choice(Op::Case, arguments, results, place);
             }
             Form::Regexp(action) => {
-                let op = self.regexp(&arguments.remove(1), |pattern| Regexp::new(pattern, action))?;
+                let op =
+                    self.regexp(&arguments.remove(1), |pattern, tally| Regexp::new(pattern, action, tally))?;
                 (op, (arguments, action.result()))
             }
         };
@@ -141,18 +139,12 @@ impl Lowering<'_> {
     pub(super) fn regexp(
         &mut self,
         pattern: &Typed,
-        compile: impl FnOnce(&str) -> std::result::Result<Regexp, RegexpError>,
+        compile: impl FnOnce(&str, &mut RegexpTally) -> std::result::Result<Regexp, RegexpError>,
     ) -> Result<Op> {
         let refuse = |message| CompileError::new(pattern.place, message);
-        self.regexps += 1;
-        if self.regexps > MAX_REGEXPS {
-            return Err(refuse(format!(
-                "there are more than {MAX_REGEXPS} regular expressions; join them with |"
-            )));
-        }
         let text =
             pattern.as_text_literal().ok_or_else(|| refuse("the pattern must be text in quotes".into()))?;
-        Ok(Op::Regexp(Arc::new(compile(text).map_err(|error| refuse(error.to_string()))?)))
+        Ok(Op::Regexp(Arc::new(compile(text, &mut self.regexps).map_err(|error| refuse(error.to_string()))?)))
     }
 }
 

@@ -63,7 +63,8 @@ impl Lowering<'_> {
             E::SimilarTo { negated, expr, pattern, escape_char } => {
                 let (text, pattern) = (self.lower(expr)?, self.lower(pattern)?);
                 let escape = self.escape(escape_char.as_deref())?;
-                let regexp = self.regexp(&pattern, |literal| Regexp::similar_to(literal, escape))?;
+                let regexp =
+                    self.regexp(&pattern, |literal, tally| Regexp::similar_to(literal, escape, tally))?;
                 (regexp, vec![text], *negated)
             }
             _ => return Ok(None),

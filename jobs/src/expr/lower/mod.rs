@@ -19,6 +19,7 @@ pub(crate) use self::conditions::comparison;
 pub(crate) use self::temporal::length as interval_length;
 use self::typed::{Typed, unify};
 use super::error::excerpt;
+use super::regexp::RegexpTally;
 use super::tree::{Expr, Op, Operator};
 use super::{Aggregate, CompileError, Expression, Number, Type, Value, functions, parse};
 
@@ -50,7 +51,7 @@ struct Lowering<'a> {
     aggregates: Option<Vec<Aggregate>>,
     /// The slot of each field named so far.
     slots: HashMap<String, usize>,
-    regexps: usize,
+    regexps: RegexpTally,
     depth: usize,
     max_depth: usize,
 }

@@ -39,6 +39,7 @@ pub(super) fn unknown_function(name: &str) -> String {
         }
         "LEN" | "LENGTH" => Some("CHAR_LENGTH"),
         "SIZE" | "ARRAY_LENGTH" => Some("CARDINALITY"),
+        "POSITION" => Some("POSITION(part IN text)"),
         "NVL" => Some("IFNULL"),
         "ISNULL" => Some("value IS NULL"),
         "CONTAINS" => Some("text LIKE '%part%'"),

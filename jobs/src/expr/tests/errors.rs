@@ -1,7 +1,6 @@
 //! Texts that are refused.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::{EVENT, Explanation, Predicate, json_field};
 
@@ -81,7 +80,7 @@ fn texts_past_the_limits_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(crate::seeded(2000))]
 
     /// Takes a part of a valid condition, and swaps one of its words for an awkward one.
     #[test]

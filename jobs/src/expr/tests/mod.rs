@@ -1,6 +1,7 @@
 //! What expressions mean, what is refused, and how large they may be.
 
 mod errors;
+mod readers;
 
 use std::collections::BTreeMap;
 

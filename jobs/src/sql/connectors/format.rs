@@ -1,5 +1,8 @@
 //! The formats' options, and how rows are written.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use flott_operators::formats::{Changelog, Encoding};
 use flott_runtime::{Error, Result};
 
@@ -46,6 +49,8 @@ pub(super) struct Format {
     pub(super) null: Option<String>,
     omits_nulls: bool,
     style: Style,
+    /// Whether any of the table's readers has warned of its first record.
+    pub(super) has_warned: Arc<AtomicBool>,
 }
 
 impl Format {
@@ -61,6 +66,7 @@ impl Format {
             null,
             omits_nulls,
             style: Style::Sql,
+            has_warned: Arc::default(),
         }
     }
 
@@ -122,6 +128,7 @@ impl Format {
             style: options
                 .choice("timestamp-format.standard", &[("SQL", Style::Sql), ("ISO-8601", Style::Iso)])?
                 .unwrap_or(Style::Sql),
+            has_warned: Arc::default(),
         })
     }
 }

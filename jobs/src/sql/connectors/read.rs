@@ -1,6 +1,7 @@
 //! From what a format decodes to rows of a table's declared types, with their metadata and computed columns.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use flott_operators::Change;
 use flott_operators::formats::{
@@ -12,6 +13,7 @@ use flott_runtime::{Result, Time};
 use super::format::{Format, Syntax};
 use crate::expr::Value;
 use crate::fields::calendar::MILLISECOND;
+use crate::fields::is_spelling_of;
 use crate::sql::scalar::{cast, read};
 use crate::sql::table::{Origin, Table, TableColumn};
 use crate::sql::tuple::{Packer, Tuple, Values};
@@ -31,6 +33,7 @@ pub(in crate::sql) struct Reader {
     table: Arc<Table>,
     format: Format,
     fields: Projection,
+    has_read: bool,
 }
 
 impl Reader {
@@ -39,6 +42,7 @@ impl Reader {
             table: table.clone(),
             format: format.clone(),
             fields: Projection::new(table.columns.iter().map(|column| &column.name)),
+            has_read: false,
         }
     }
 
@@ -48,6 +52,12 @@ impl Reader {
     }
 
     pub(in crate::sql) fn row(&mut self, record: &Row, metadata: Metadata) -> Result<Tuple, String> {
+        if !std::mem::replace(&mut self.has_read, true)
+            && let Some(doubt) = self.doubt(record)
+            && !self.format.has_warned.swap(true, Ordering::Relaxed)
+        {
+            tracing::warn!("{}: {doubt}", record.origin());
+        }
         let (fields, format) = (self.fields.read(record), &self.format);
         let mut values = Vec::with_capacity(self.table.columns.len());
         for (position, TableColumn { name, data_type, origin, .. }) in self.table.columns.iter().enumerate() {
@@ -68,6 +78,25 @@ impl Reader {
             });
         }
         complete(&self.table, &values)
+    }
+
+    /// Why an input's first record, which is read as Flink reads it, may not give the row that its author meant.
+    fn doubt(&self, record: &Row) -> Option<String> {
+        let names = || self.table.physical().map(|column| column.name.as_str());
+        if self.format.syntax == Syntax::Csv {
+            let is_own_name =
+                |name| matches!(record.get(name), Field::Cell(cell) if is_spelling_of(cell.trim(), name));
+            let doubt = "this looks like a header, and the csv format reads it as a row; delete it";
+            return names().all(is_own_name).then(|| doubt.to_owned());
+        }
+        let misspelt = names().filter(|name| !record.contains(name)).find_map(|name| {
+            let own = record.names().find(|own| is_spelling_of(own, name))?;
+            Some(format!(
+                "column `{name}` is NULL, since JSON names must match exactly and the record has `{own}`"
+            ))
+        });
+        let is_foreign = !names().any(|name| record.contains(name));
+        misspelt.or_else(|| is_foreign.then(|| "the record has none of the table's columns".to_owned()))
     }
 
     pub(super) fn change(
@@ -159,6 +188,8 @@ impl TableFormat {
             (_, Syntax::Csv) => Csv::new()
                 .columns(table.physical().map(|column| &column.name))
                 .delimiter(format.delimiter)
+                .decimal_point()
+                .null("")
                 .map(Change::Upsert),
             _ => Json::new().skip_nulls().map(Change::Upsert),
         };
@@ -207,14 +238,14 @@ impl TableDecoder {
                         }
                     }
                 }
+                // Only what cannot be decoded is skipped. A computed column that fails still fails the job.
+                Decoded::Unreadable(record) if self.reader.format.ignores_errors => {
+                    tracing::warn!("{}: skipped: {}", record.origin, record.reason);
+                    continue;
+                }
                 Decoded::Unreadable(record) => Decoded::Unreadable(record),
             };
-            match decoded {
-                Decoded::Unreadable(record) if self.reader.format.ignores_errors => {
-                    tracing::warn!("{}: skipped: {}", record.origin, record.reason)
-                }
-                decoded => out.push(decoded),
-            }
+            out.push(decoded);
         }
     }
 }

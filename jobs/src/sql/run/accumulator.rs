@@ -271,6 +271,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn a_retracted_float_leaves_no_trace(kept in proptest::num::f64::NORMAL, gone in proptest::num::f64::ANY) {
             prop_assert_eq!(sum(&[(gone, 1), (kept, 1), (gone, -1)]), kept);

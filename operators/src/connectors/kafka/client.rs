@@ -15,8 +15,8 @@ use super::url::KafkaUrl;
 
 /// How long a job waits at its start for a first answer from the brokers.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// How long a topic that was just created may take to be known to every broker.
-const TOPIC_GRACE: Duration = Duration::from_secs(2);
+/// How long a broker may not know a topic, when either of them is new.
+pub(super) const TOPIC_GRACE: Duration = Duration::from_secs(2);
 /// How long a single request may take.
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 

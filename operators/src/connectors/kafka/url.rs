@@ -150,6 +150,8 @@ impl fmt::Debug for KafkaUrl {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn refusal(url: &str) -> String {
@@ -198,6 +200,24 @@ mod tests {
         ] {
             let message = refusal(url);
             assert!(message.contains(cause) && !message.contains("hunter2"), "{url}: {message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn an_escaped_value_is_read_back(value in "\\PC{0,12}") {
+            let escaped = percent_encoding::utf8_percent_encode(&value, percent_encoding::NON_ALPHANUMERIC);
+            let url = KafkaUrl::parse(&format!("kafka://a/t?sasl.password={escaped}&start=latest")).unwrap();
+            prop_assert_eq!(url.property("sasl.password"), Some(&*value));
+        }
+
+        #[test]
+        fn no_url_shows_its_password(place in "[a:1,/\\[\\]é]{0,6}", rest in "[a&=%F?@é]{0,6}") {
+            let outcome = KafkaUrl::parse(&format!("kafka://{place}/t?sasl.password=hunter2{rest}"));
+            let shown = outcome.map_or_else(|error| error.to_string(), |url| url.to_string());
+            prop_assert!(!shown.contains("hunter2"));
         }
     }
 }

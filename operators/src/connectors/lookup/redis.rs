@@ -179,6 +179,8 @@ impl Connection for Session {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -200,6 +202,17 @@ mod tests {
         ] {
             let error = Keyspace::parse(url).err().unwrap().to_string();
             assert!(error.contains(cause) && !error.contains("s3cret"), "{url}: {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn no_url_shows_its_password(around in prop::array::uniform2("[a1:/?#@%=é]{0,3}"), rest in "[:1/?#=&é]{0,4}") {
+            let outcome = Keyspace::parse(&format!("redis://app:{}@cache{rest}", around.join("s3cret")));
+            let shown = outcome.map_or_else(|error| error.to_string(), |keyspace| keyspace.to_string());
+            prop_assert!(!shown.contains("s3cret"), "{}", shown);
         }
     }
 }

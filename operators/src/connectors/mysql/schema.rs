@@ -271,6 +271,8 @@ fn labels(list: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -281,5 +283,16 @@ mod tests {
         assert_eq!(Kind::new("varchar(9)", "dec8"), Kind::RareText);
         let labels = ["it's", "a,b)", "", "c\\d\n"].map(String::from).to_vec();
         assert_eq!(Kind::new(r"enum('it''s','a,b)','','c\\d\n')", "utf8mb4"), Kind::Enum(labels));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn labels_are_read_as_the_server_quotes_them(labels in prop::collection::vec("[a',)\\\\\né]{0,4}", 1..4)) {
+            let quoted = |label: &String| label.replace('\\', r"\\").replace('\n', r"\n").replace('\'', "''");
+            let list: Vec<_> = labels.iter().map(quoted).collect();
+            prop_assert_eq!(Kind::new(&format!("enum('{}')", list.join("','")), "utf8mb4"), Kind::Enum(labels));
+        }
     }
 }

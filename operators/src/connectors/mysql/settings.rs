@@ -183,6 +183,8 @@ impl fmt::Debug for Settings {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -222,5 +224,24 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_quotes() {
         assert_eq!(quote("a`; DROP"), "`a``; DROP`");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn escaped_parts_are_read_back(password in "\\PC{0,8}", table in "t\\PC{0,8}") {
+            let escaped = |text| percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC);
+            let url = format!("mysql://app:{}@db/shop/{}", escaped(&password), escaped(&table));
+            let settings = Settings::parse(&url).unwrap();
+            prop_assert_eq!((settings.password, settings.table), (Some(password), table));
+        }
+
+        #[test]
+        fn no_url_shows_its_password(around in prop::array::uniform2("[a:/?#@%=é]{0,4}"), rest in "[a:1/?#=&é]{0,8}") {
+            let outcome = Settings::parse(&format!("mysql://app:{}@db{rest}", around.join("s3cret")));
+            let shown = outcome.map_or_else(|error| error.to_string(), |settings| settings.to_string());
+            prop_assert!(!shown.contains("s3cret"));
+        }
     }
 }

@@ -385,6 +385,34 @@ fn one_unfit_row_rejects_its_whole_message() {
 }
 
 proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    /// Takes a valid message, and swaps one of its values or names for an awkward one.
+    #[test]
+    fn a_damaged_message_gives_changes_or_one_reject(
+        (name, message) in prop::sample::select(&[
+            ("debezium-json", r#"{"op":"u","before":{"id":1},"after":{"id":2},"source":{"ts_ms":7,"table":"t"}}"#),
+            (
+                "debezium-json",
+                r#"{"schema":{"fields":[{"field":"after","fields":[{"field":"v","name":"io.debezium.time.Date"},
+                {"field":"w","name":"io.debezium.time.MicroTimestamp"}]}]},"payload":{"op":"c","after":{"v":1,"w":2}}}"#,
+            ),
+            ("canal-json", r#"{"type":"UPDATE","es":7,"mysqlType":{"id":"int"},"data":[{"id":"1"}],"old":[{"id":"2"}]}"#),
+            ("maxwell-json", r#"{"type":"update","ts":7,"data":{"id":1},"old":{"id":2}}"#),
+        ][..]),
+        position: prop::sample::Index,
+        word in prop::sample::select(&[
+            "null", "[]", "{}", "\"\"", "\"é\\n\"", "-1", "1e99", "9223372036854775807", "-9223372036854775808",
+        ][..]),
+    ) {
+        let is_mark = |char| "{}[]:,".contains(char);
+        let mut words: Vec<_> = message.split_inclusive(is_mark).map(str::to_owned).collect();
+        let replaced = position.get_mut(&mut words);
+        *replaced = word.to_owned() + replaced.trim_start_matches(|char| !is_mark(char));
+        let read = topic(Changelog::named(name).unwrap(), &[(None, &words.concat())]);
+        prop_assert!(read.len() <= 1, "{:?}", read);
+    }
+
     #[test]
     fn base64_decimals_agree_with_native_integers(number: i128, dropped_bits in 0..128u32) {
         let number = number >> dropped_bits;

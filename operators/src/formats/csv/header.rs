@@ -187,7 +187,10 @@ pub(super) fn check(names: &Names, required: &[String]) -> Result<(), Problem> {
         Some((likeness, name)) if likeness >= 0.7 => format!("the nearest is `{name}`"),
         _ => {
             let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{name:.60}`")).collect();
-            format!("it has {}{}", shown.join(", "), if names.len() > SHOWN { " and more" } else { "" })
+            let more = if names.len() > SHOWN { " and more" } else { "" };
+            let may_be_title = required.iter().all(|name| names.find(name).is_none());
+            let cure = if may_be_title { ". If this is a title above the header, delete it" } else { "" };
+            format!("it has {}{more}{cure}", shown.join(", "))
         }
     };
     Err(Problem::MissingColumn { name: missing.clone(), hint })

@@ -1,8 +1,8 @@
 //! CSV with a header, as spreadsheets and database clients save it.
 
-mod decimal;
 mod header;
 mod scanner;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -10,10 +10,14 @@ use flott_runtime::{Error, Result};
 
 pub(super) use self::header::read as read_header;
 use self::scanner::Scanned;
+use self::spelling::Spelling;
 use super::problem::Problem;
 use super::row::{BlockBuilder, Header, Place};
 use super::text::{BYTE_ORDER_MARK, Edge, Step, Syntax, TextDecoder};
 use super::{Decoder, Format, MAX_RECORD_BYTES, Row};
+
+/// How many of a file's rows are searched for cells with two readings.
+const QUESTIONED_ROWS: u32 = 1000;
 
 /// CSV with a header, as [`Row`]s.
 ///
@@ -26,7 +30,7 @@ pub struct Csv {
     delimiter: Option<u8>,
     columns: Option<Vec<String>>,
     required: Vec<String>,
-    decimal_comma: bool,
+    spelling: Spelling,
 }
 
 impl Csv {
@@ -43,8 +47,25 @@ impl Csv {
 
     /// States that numbers are written as `1.234,50`. Such a cell is read, and passed on, as `1234.50`.
     #[must_use]
-    pub fn decimal_comma(self) -> Self {
-        Self { decimal_comma: true, ..self }
+    pub fn decimal_comma(mut self) -> Self {
+        self.spelling.decimal_sign = Some(b',');
+        self
+    }
+
+    /// States that numbers are written as `1234.50`. They are read so anyway, but between semicolons `1.234` is
+    /// otherwise warned of.
+    #[must_use]
+    pub fn decimal_point(mut self) -> Self {
+        self.spelling.decimal_sign = Some(b'.');
+        self
+    }
+
+    /// States the text that stands for NULL where it has no quotes, besides an empty cell. Unless some text or the
+    /// empty one is stated, `NULL` and `\N` are read as text and warned of.
+    #[must_use]
+    pub fn null(mut self, text: impl Into<String>) -> Self {
+        self.spelling.null = Some(text.into());
+        self
     }
 
     /// Names the columns of input that has no header, such as messages. Its delimiter is a comma
@@ -68,7 +89,8 @@ impl Format for Csv {
     type Record = Row;
 
     fn decoder(&self, name: &str) -> Box<dyn Decoder<Row>> {
-        Box::new(TextDecoder::new(name, CsvSyntax { settings: self.clone(), header: None }))
+        let syntax = CsvSyntax { settings: self.clone(), header: None, questioned_rows: 0 };
+        Box::new(TextDecoder::new(name, syntax))
     }
 }
 
@@ -76,6 +98,7 @@ struct CsvSyntax {
     settings: Csv,
     /// The header's line and delimiter, once the block has its names.
     header: Option<(String, u8)>,
+    questioned_rows: u32,
 }
 
 impl Syntax for CsvSyntax {
@@ -85,7 +108,7 @@ impl Syntax for CsvSyntax {
 
     #[inline]
     fn step(&mut self, bytes: &[u8], edge: Edge, place: Place, block: &mut BlockBuilder) -> Step {
-        let Some((header, _)) = &self.header else { return self.start(bytes, edge, place, block) };
+        let Some((header, delimiter)) = &self.header else { return self.start(bytes, edge, place, block) };
         let row = match scan(bytes, edge, block) {
             Ok(Some(row)) => row,
             Ok(None) => return Step::Incomplete,
@@ -97,7 +120,10 @@ impl Syntax for CsvSyntax {
             && self.settings.columns.is_none()
             && text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text) == header.as_bytes();
         // Spreadsheets leave rows of empty cells behind. Where a program wrote the file, such a row is one of NULLs.
-        let is_blank = if self.settings.columns.is_some() { text.is_empty() } else { is_empty(text, block) };
+        let is_blank = match self.settings.columns {
+            Some(_) => text.is_empty() || (block.names.len() > 1 && text.iter().all(|&byte| byte == b' ')),
+            None => is_empty(text, block),
+        };
         if is_header || is_blank {
             block.abandon(0);
             return Step::Skip(row.len);
@@ -108,10 +134,16 @@ impl Syntax for CsvSyntax {
             let problem = if row.is_multiline { Problem::UnclosedQuote } else { problem };
             return Step::bad_line(self.reword(problem));
         }
-        let accepted = if self.settings.decimal_comma {
-            read_with_points(text, place, block)
-        } else {
+        let spelling = &self.settings.spelling;
+        if self.questioned_rows < QUESTIONED_ROWS {
+            self.questioned_rows += 1;
+            let origin = block.origin(place);
+            spelling.question(text, block.open_spans(), *delimiter, &origin);
+        }
+        let accepted = if spelling.is_plain() {
             block.accept(text, place, true)
+        } else {
+            read_respelt(spelling, text, place, block)
         };
         match accepted {
             Ok(()) => Step::Record { len: row.len, lines: row.lines },
@@ -128,10 +160,11 @@ impl Syntax for CsvSyntax {
         if self.header.is_none() {
             self.use_given_columns(block).map_err(Error::settings)?;
         }
-        let read = if self.settings.decimal_comma {
-            scan(bytes, Edge::End, block).and_then(|_| read_with_points(bytes, place, block))
-        } else {
+        let spelling = &self.settings.spelling;
+        let read = if spelling.is_plain() {
             read_whole(bytes, place, block)
+        } else {
+            scan(bytes, Edge::End, block).and_then(|_| read_respelt(spelling, bytes, place, block))
         };
         Ok(read.map_err(|problem| self.reword(problem)))
     }
@@ -189,7 +222,10 @@ impl CsvSyntax {
     fn reword(&self, problem: Problem) -> Problem {
         match problem {
             _ if self.settings.columns.is_none() => problem,
-            Problem::Ragged { found, expected, .. } => Problem::NotAsDeclared { found, expected },
+            Problem::Ragged { found, expected, .. } => {
+                let delimiter = char::from(self.settings.delimiter.unwrap_or(b','));
+                Problem::NotAsDeclared { found, expected, delimiter }
+            }
             Problem::MissingColumn { name, .. } => Problem::Undeclared(name),
             _ => problem,
         }
@@ -224,9 +260,14 @@ fn scan(bytes: &[u8], edge: Edge, block: &mut BlockBuilder) -> Result<Option<Sca
     scanned
 }
 
-/// Adds the row that has been scanned, with its decimal commas replaced.
-fn read_with_points(text: &[u8], place: Place, block: &mut BlockBuilder) -> Result<(), Problem> {
-    let row = decimal::with_points(text, block.open_spans());
+/// Adds the row that has been scanned, in the plain spelling.
+fn read_respelt(
+    spelling: &Spelling,
+    text: &[u8],
+    place: Place,
+    block: &mut BlockBuilder,
+) -> Result<(), Problem> {
+    let row = spelling.made_plain(text, block.open_spans());
     block.abandon(0);
     read_whole(&row, place, block)
 }

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 
-use crate::formats::testing::{assert_starts, outcome, outcome_of_messages, rows, seeded};
+use crate::formats::testing::{assert_starts, outcome, outcome_of_messages, rows};
 use crate::formats::{Csv, Field, MAX_FIELDS, MAX_RECORD_BYTES};
+use crate::seeded;
 
 #[track_caller]
 fn check(input: impl AsRef<[u8]>, expected: &[&str]) {
@@ -67,6 +68,22 @@ fn decimal_commas_are_read_on_request() {
     );
     let found = outcome_of_messages(&format.columns(["a", "b"]), &["\"0,5\",0.500"]);
     assert_starts(&found, &[r#"topic:0:10 {"a":"0.5","b":"0.500"}"#]);
+}
+
+#[test]
+fn a_stated_text_is_null_where_it_has_no_quotes() {
+    let found = outcome(&Csv::new().null("NULL"), b"a,b,c\nNULL,\"NULL\",NULLS\n");
+    assert_starts(&found, &[r#"in:2 {"a":null,"b":"NULL","c":"NULLS"}"#]);
+    assert_starts(&outcome(&Csv::new().null(r"\N"), b"a\n\\N\n"), &[r#"in:2 {"a":null}"#]);
+}
+
+#[test]
+fn rows_without_a_header_are_not_blamed_on_one() {
+    let found = outcome(&Csv::new().columns(["a", "b"]), b"  \n1;2\n");
+    assert_starts(
+        &found,
+        &["in:2 bad <1;2> the row has 1 cells, and the declared number is 2; if its delimiter is not ','"],
+    );
 }
 
 #[test]

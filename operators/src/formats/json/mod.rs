@@ -141,6 +141,13 @@ impl JsonSyntax {
                 None | Some(b'{' | b']') => (State::BeforeElement, Step::Skip(1)),
                 Some(_) => (State::Start, Step::bad_line(Problem::NotAnObject)),
             },
+            (State::Lines, b'[') => match memchr(b'\n', bytes) {
+                None if edge == Edge::MoreToCome => return Step::Incomplete,
+                end if is_array_of_objects(&bytes[..end.unwrap_or(bytes.len())]) => {
+                    (State::BeforeElement, Step::Skip(1))
+                }
+                _ => return Step::bad_line(Problem::NotAnObject),
+            },
             (State::Start | State::Lines, _) => (self.state, self.stray(bytes)),
             (State::BeforeElement | State::AfterElement, b']') => (State::Start, Step::Skip(1)),
             (State::AfterElement, b',') => (State::BeforeElement, Step::Skip(1)),
@@ -183,6 +190,12 @@ impl JsonSyntax {
     fn is_skipped(&self, text: &[u8]) -> bool {
         self.settings.skip_nulls && text.trim_ascii() == b"null"
     }
+}
+
+/// A line is checked before it is entered as an array, so that a broken one costs no more than that line.
+fn is_array_of_objects(line: &[u8]) -> bool {
+    serde_json::from_slice::<Vec<&serde_json::value::RawValue>>(line)
+        .is_ok_and(|elements| !elements.is_empty() && elements.iter().all(|it| it.get().starts_with('{')))
 }
 
 /// Nothing says where the next element of a broken array starts.

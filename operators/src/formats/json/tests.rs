@@ -1,8 +1,9 @@
 use proptest::prelude::*;
 use serde_json::{Map, Value};
 
-use crate::formats::testing::{assert_starts, decode, outcome, outcome_of_messages, rows, seeded};
+use crate::formats::testing::{assert_starts, decode, outcome, outcome_of_messages, rows};
 use crate::formats::{Decoded, Field, Json, MAX_FIELDS, MAX_JSON_DEPTH, MAX_RECORD_BYTES, Origin, Row};
+use crate::seeded;
 
 #[track_caller]
 fn check(input: impl AsRef<[u8]>, expected: &[&str]) {
@@ -57,6 +58,13 @@ fn a_bad_record_takes_no_good_one_with_it() {
         let bad = format!("in:1 bad <{}> {reason}", String::from_utf8_lossy(line));
         check([line, b"\n{\"a\":2}\n{\"a\":3}"].concat(), &[&bad, r#"in:2 {"a":2}"#, r#"in:3 {"a":3}"#]);
     }
+}
+
+#[test]
+fn among_lines_an_array_is_read_if_it_is_whole() {
+    let expected =
+        ["in:1 {}", r#"in:2 {"a":1}"#, "in:2#2 {}", "in:3 {}", "in:4 bad <[{},>", "in:5 bad <[]>", "in:6 {}"];
+    check("{}\n[{\"a\":1}, {}]\n{}\n[{},\n[]\n{}", &expected);
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use proptest::prelude::*;
 use serde::Deserialize;
 
 use crate::formats::testing::{decode, json_of, rows};
@@ -118,4 +119,30 @@ fn the_extension_picks_the_format_and_a_bookmark_fits_only_its_own() {
     let mut json = ByExtension::new().decoder("a.txt");
     assert!(Csv::new().decoder("a.txt").resume(&json.bookmark()).is_err());
     assert!(json.resume(&decoder.bookmark()).is_err());
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    #[test]
+    fn a_row_survives_the_wire_and_a_damaged_one_is_refused_or_is_json(
+        text in "[a,\"\\\\ \né]{0,6}",
+        is_csv: bool,
+        at: prop::sample::Index,
+        flip in 1..=u8::MAX,
+    ) {
+        let row = match is_csv {
+            true => rows(&Csv::new(), &format!("n;s\n1;\"{}\"", text.replace('"', "\"\""))),
+            false => rows(&Json::new(), &serde_json::json!({"n": 1, "s": text}).to_string()),
+        }
+        .remove(0);
+        let mut wire = bincode::serialize(&row).unwrap();
+        let copy: Row = bincode::deserialize(&wire).unwrap();
+        prop_assert_eq!((copy.origin(), copy.get("s"), copy.raw()), (row.origin(), row.get("s"), row.raw()));
+
+        *at.get_mut(&mut wire) ^= flip;
+        if let Ok(damaged) = bincode::deserialize::<Row>(&wire) {
+            prop_assert!(serde_json::from_str::<serde::de::IgnoredAny>(&json_of(&damaged)).is_ok());
+        }
+    }
 }

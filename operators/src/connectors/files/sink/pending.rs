@@ -47,7 +47,7 @@ impl PendingParts {
 /// Says whether the part is in `folder`, and publishes it if that falls to this job.
 fn settle(folder: &Path, name: &str, len: u64, context: &Context) -> io::Result<bool> {
     if !part::hidden(folder, name).try_exists()? {
-        return folder.join(name).try_exists();
+        return is_published(&folder.join(name), len);
     }
     if name.starts_with(&run_prefix(context)) {
         await_release(folder, name)?;
@@ -58,6 +58,21 @@ fn settle(folder: &Path, name: &str, len: u64, context: &Context) -> io::Result<
     }
     part::salvage(folder, name, len)?;
     part::sync_names(folder).map(|()| true)
+}
+
+fn is_published(path: &Path, len: u64) -> io::Result<bool> {
+    let found = match path.metadata() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(false),
+        metadata => metadata?.len(),
+    };
+    if found < len {
+        tracing::warn!(
+            "{} has {found} bytes, and the checkpoint lists {len}. A job that started from an earlier checkpoint \
+             has cut it there, and this job will not write the rest again",
+            path.display()
+        );
+    }
+    Ok(true)
 }
 
 /// How the names of this run's parts start, in all its attempts.

@@ -184,8 +184,8 @@ mod tests {
 
     use super::super::listing::list;
     use super::*;
-    use crate::formats::testing::seeded;
     use crate::formats::{Csv, Row};
+    use crate::seeded;
 
     fn describe(decoded: Vec<Decoded<Row>>) -> Vec<String> {
         let line = |item| match item {

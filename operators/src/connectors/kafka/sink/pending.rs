@@ -93,6 +93,8 @@ impl<'de> Deserialize<'de> for Messages {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -102,5 +104,23 @@ mod tests {
         written.iter().for_each(|&(key, value)| messages.push(key, value));
         let restored: Messages = bincode::deserialize(&bincode::serialize(&messages).unwrap()).unwrap();
         assert_eq!(restored.iter().collect::<Vec<_>>(), written);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn messages_are_read_back_and_a_cut_buffer_gives_the_first_of_them(
+            written in prop::collection::vec(any::<(Option<Vec<u8>>, Vec<u8>)>(), 1..5),
+            cut: prop::sample::Index,
+        ) {
+            let written: Vec<_> = written.iter().map(|(key, value)| (key.as_deref(), &value[..])).collect();
+            let mut messages = Messages::default();
+            written.iter().for_each(|&(key, value)| messages.push(key, value));
+            let mut restored: Messages = bincode::deserialize(&bincode::serialize(&messages).unwrap()).unwrap();
+            prop_assert_eq!(&restored.iter().collect::<Vec<_>>(), &written);
+            restored.0.truncate(cut.index(messages.0.len()));
+            prop_assert!(written.starts_with(&restored.iter().collect::<Vec<_>>()));
+        }
     }
 }

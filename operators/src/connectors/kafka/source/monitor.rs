@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use flott_runtime::{Error, Result, Waker};
 use rdkafka::Offset;
 
+use super::super::client::TOPIC_GRACE;
 use super::super::error::BrokerError;
 use super::Share;
 use super::consumer::Consumer;
@@ -82,7 +83,7 @@ impl Watch {
     fn run(&mut self, reports: &SyncSender<Report>, stopped: &AtomicBool) -> Result<(), BrokerError> {
         let probe_every = if self.for_event_time { EVENT_TIME_INTERVAL } else { LAG_INTERVAL };
         let (mut probed, mut discovered) = (Instant::now(), Instant::now());
-        let mut is_down = false;
+        let (mut is_down, mut missing_since) = (false, None);
         loop {
             self.consumer.serve(SERVE_INTERVAL)?;
             if stopped.load(Ordering::Relaxed) {
@@ -101,8 +102,11 @@ impl Watch {
                 Err(BrokerError::NoTopic) => BrokerError::NoTopic,
                 _ => error,
             });
+            let is_missing = matches!(outcome, Err(BrokerError::NoTopic));
+            missing_since = is_missing.then(|| missing_since.unwrap_or_else(Instant::now));
             let url = &self.settings.url;
             match (outcome, is_down) {
+                _ if missing_since.is_some_and(|since| since.elapsed() < TOPIC_GRACE) => {}
                 (Err(error), _) if error.is_lasting() => return Err(error),
                 (Err(error), false) => {
                     tracing::warn!(

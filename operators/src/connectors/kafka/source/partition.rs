@@ -43,7 +43,9 @@ pub(super) struct PartitionReader<T> {
     /// The partition's end when the job started.
     first_end: i64,
     /// Its end as last heard.
-    pub(super) end: i64,
+    end: i64,
+    /// Its end as the monitor last reported it. Unlike other news, its reports come in order.
+    reported_end: i64,
     pub(super) is_finished: bool,
 }
 
@@ -69,6 +71,7 @@ impl<T: Data> PartitionReader<T> {
             next: start.backlog.start,
             first_end: start.backlog.end,
             end: start.backlog.end,
+            reported_end: start.backlog.end,
             is_finished: false,
         })
     }
@@ -79,6 +82,20 @@ impl<T: Data> PartitionReader<T> {
 
     pub(super) fn is_loaded(&self) -> bool {
         self.next >= self.first_end
+    }
+
+    /// Takes in the monitor's report.
+    pub(super) fn note_end(&mut self, end: i64) {
+        if end < self.reported_end {
+            tracing::warn!(
+                "{}: its end has gone back from offset {} to {end}, as if the topic had been made anew. New messages \
+                 before offset {} may not be read",
+                self.name,
+                self.reported_end,
+                self.next
+            );
+        }
+        (self.end, self.reported_end) = (end, end);
     }
 
     /// How many offsets are known to be unread.
@@ -123,6 +140,8 @@ impl<T: Data> PartitionReader<T> {
             Some(KafkaError::MessageConsumption(RDKafkaErrorCode::AutoOffsetReset)) => {
                 self.relocate(consumer, settings)?
             }
+            // librdkafka fetches again once the partition has a leader, and the monitor notices a deleted topic.
+            Some(KafkaError::MessageConsumption(code)) if is_away(code) => {}
             Some(cause) => return Err(failed(BrokerError::Request { action: "read", cause })),
         }
         if self.next >= stop {
@@ -137,14 +156,36 @@ impl<T: Data> PartitionReader<T> {
     #[cold]
     fn relocate(&mut self, consumer: &Consumer, settings: &Settings) -> Result {
         let failed = |error: BrokerError| error.at(&settings.url);
-        let held = consumer.ranges(&[self.number], REQUEST_TIMEOUT).map_err(failed)?.remove(0);
-        self.next = start::checked(settings, &self.name, self.next, &held)?;
-        (self.first_end, self.end) = (self.first_end.min(held.end), held.end);
+        match consumer.ranges(&[self.number], REQUEST_TIMEOUT).map(|mut ranges| ranges.remove(0)) {
+            Ok(held) => {
+                self.next = start::checked(settings, &self.name, self.next, &held)?;
+                (self.first_end, self.end) = (self.first_end.min(held.end), held.end);
+            }
+            Err(error) if error.is_lasting() => return Err(failed(error)),
+            // A broker that is just starting says so too. If the offset is really lost, it will say so again.
+            Err(error) => tracing::warn!("{}: {error}; trying again", self.name),
+        }
         consumer
             .stop_fetching(self.number)
             .and_then(|()| consumer.fetch([(self.number, self.next)]))
             .map_err(failed)
     }
+}
+
+/// Whether a fetch failed only because the brokers are starting, stopping or electing a leader.
+fn is_away(code: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode as Code;
+    matches!(
+        code,
+        Code::UnknownPartition
+            | Code::UnknownTopic
+            | Code::UnknownTopicOrPartition
+            | Code::LeaderNotAvailable
+            | Code::NotLeaderForPartition
+            | Code::RequestTimedOut
+            | Code::OperationTimedOut
+            | Code::BrokerTransportFailure
+    )
 }
 
 fn emit<T: Data>(

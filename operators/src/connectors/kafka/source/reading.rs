@@ -148,7 +148,7 @@ impl<T: Data> Reading<T> {
             match report {
                 Report::Ends { asked, ends } => {
                     self.ends_heard = asked;
-                    self.partitions.iter_mut().zip(ends).for_each(|(partition, end)| partition.end = end);
+                    self.partitions.iter_mut().zip(ends).for_each(|(partition, end)| partition.note_end(end));
                 }
                 Report::Partitions(starts) => {
                     for start in &starts {

@@ -226,6 +226,8 @@ mod tests {
     use crate::connectors::mysql::value;
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn no_bytes_cause_a_panic(column_type: u8, metadata: [u8; 2], row: Vec<u8>) {
             let storage = ColumnType::try_from(column_type).ok().and_then(|it| Storage::new(it, &metadata));

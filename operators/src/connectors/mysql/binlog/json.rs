@@ -146,6 +146,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded(256))]
+
         #[test]
         fn any_bytes_give_json_or_an_error(document in prop::collection::vec(0..16_u8, 1..40)) {
             if let Ok(json) = text(Bytes(&document)) {

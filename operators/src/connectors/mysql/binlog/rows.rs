@@ -134,3 +134,46 @@ pub(super) fn inflate(mut data: Bytes) -> Result<Vec<u8>, Gap> {
         _ => Err(Gap::Malformed),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::connectors::mysql::schema::{Column, Kind};
+
+    /// Decodes what follows the table's id and the flags, for a table of two integers.
+    fn decode(event_type: u8, body: &[u8]) -> Result<Vec<Change<String>>, Gap> {
+        let column = |name: &str, index| Column::new(name.into(), index, Kind::Integer { unsigned: false });
+        let schema = Schema { columns: vec![column("a", 0), column("b", 1)], fingerprint: 0 };
+        let data = [&[0; 8], body].concat();
+        RowsEvent::new(event_type, &data)?.unwrap().decode(&Layout(vec![Storage::Integer(4); 2]), &schema)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn written_rows_are_read_back(rows in prop::collection::vec(any::<(Option<i32>, Option<i32>)>(), 0..4)) {
+            let (mut body, mut expected) = (Vec::new(), Vec::new());
+            for (a, b) in rows {
+                body.push(u8::from(a.is_none()) | u8::from(b.is_none()) << 1);
+                body.extend(a.into_iter().chain(b).flat_map(i32::to_le_bytes));
+                expected.push(Change::Upsert(serde_json::json!({"a": a, "b": b}).to_string()));
+            }
+            let data = [&[2, 0, 2, 0b11], &body[..]].concat();
+            prop_assert_eq!(decode(30, &data), Ok(expected));
+        }
+
+        #[test]
+        fn any_bytes_give_rows_of_json_or_an_error(
+            event_type in prop::sample::select(&[23, 24, 25, 30, 31, 39, 166, 170][..]),
+            start in prop::sample::select(vec![vec![], vec![2, 3, 3], vec![2, 0, 2, 3, 3]]),
+            rest in prop::collection::vec(0..4_u8, 0..20),
+        ) {
+            for change in decode(event_type, &[start, rest].concat()).unwrap_or_default() {
+                prop_assert!(change.try_map(|row| serde_json::from_str::<serde_json::Value>(&row)).is_ok());
+            }
+        }
+    }
+}

@@ -126,6 +126,8 @@ fn before_each<'a>(sql: &'a str, name: &'a str) -> impl Iterator<Item = &'a str>
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -164,5 +166,26 @@ mod tests {
         assert!(may_change("TRUNCATE `my shop`.`a``b`", "", "my shop", "a`b"));
         assert!(may_change("TRUNCATE 规则", "shop", "shop", "规则"));
         assert!(may_change("TRUNCATE \u{fffd}\u{fffd}", "shop", "shop", "规则"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_change_to_the_table_is_seen_however_it_is_written(
+            comment in "(/\\*[ a-zé!]{0,6}\\*/ ?)?",
+            verb in "(?i-u:truncate|drop table|update|rename table|alter table)[ \n]{1,2}",
+            name in "(?i-u:(shop\\.|`shop` \\. )?(rules|`rules`))",
+            rest in "( to old| drop \\PC{0,3}_| set é = 1)?",
+        ) {
+            let sql = [comment, verb, name, rest].concat();
+            prop_assert!(may_change(&sql, "shop", "shop", "rules"), "{}", sql);
+        }
+
+        #[test]
+        fn text_that_does_not_name_the_table_changes_nothing(sql in "(XA |CREATE TABLE |/\\*)?[ a-zé`.(*/İ]{0,20}") {
+            let _any_kind = Statement::new(&sql);
+            prop_assert!(!may_change(&sql, "shop", "shop", "t1"));
+        }
     }
 }
