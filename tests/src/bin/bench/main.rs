@@ -1,69 +1,80 @@
 //! The benchmarks, which `tests/bench` builds and runs. docs/benchmarks.md describes each row.
 //!
-//! To add a row, write a module with a [`Row`] function and list it in [`ROWS`].
+//! [`rows`] say what is measured, on the [`input`] that they share. Each runs [`job`]s, checks their [`output`], and
+//! adds its figures to the [`report`]. Everything happens in one scratch folder, which is the working directory.
 
-mod command;
-mod flink;
-mod matching;
-mod rest;
-mod velocity;
-mod windows;
-mod workload;
+mod api;
+mod chart;
+mod input;
+mod job;
+mod output;
+mod race;
+mod report;
+mod rows;
 
 use std::path::Path;
-use std::process::ExitCode;
 use std::time::Instant;
+use std::{env, fs, io};
 
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use flott_tests::cli::repository;
+
+use self::input::Scale;
+use self::report::Report;
+use self::rows::ROWS;
 
 /// The allocator of the `flott` binary.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Measures one thing in an empty folder of its own, and prints its figures. It fails if a result is wrong.
-type Row = fn(&Path) -> Outcome;
-
-const ROWS: &[(&str, Row)] = &[
-    ("matching", matching::run),
-    ("options", matching::options),
-    ("rest", rest::run),
-    ("velocity", velocity::run),
-    ("windows", windows::run),
-];
-
-/// Runs flott's benchmarks
+/// Benchmarks flott beside Flink, and prints the figures as Markdown
 #[derive(Parser)]
 struct Arguments {
     /// The rows to run; all unless given
     #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|(name, _)| name)))]
     rows: Vec<String>,
+    /// Multiplies the size of each input. Well below 1 the outputs are still checked, but the figures mean nothing
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    #[command(subcommand)]
+    job: Option<api::Job>,
 }
 
-fn main() -> ExitCode {
-    let Arguments { rows } = Arguments::parse();
+fn main() -> Outcome {
+    let Arguments { rows, scale, job } = Arguments::parse();
+    if let Some(job) = job {
+        return Ok(job.run()?);
+    }
+    job::find_flott();
+    let scratch = repository().join("target/bench");
+    remove(&scratch)?;
+    fs::create_dir_all(&scratch)?;
+    env::set_current_dir(&scratch)?;
+
+    let (mut report, mut failed, start) = (Report::default(), Vec::new(), Instant::now());
     for (name, row) in ROWS.iter().filter(|(name, _)| rows.is_empty() || rows.iter().any(|row| row == name)) {
-        println!("{name}");
-        if let Err(error) = tempfile::tempdir().map_err(Into::into).and_then(|folder| row(folder.path())) {
-            eprintln!("{name}: {error}");
-            return ExitCode::FAILURE;
+        eprintln!("[{:.0?}] {name}", start.elapsed());
+        if let Err(error) = row(Scale(scale), &mut report) {
+            eprintln!("{name} failed: {error}");
+            failed.push(*name);
         }
     }
-    ExitCode::SUCCESS
+    print!("{report}");
+    if !failed.is_empty() {
+        return Err(format!("these rows failed: {}", failed.join(", ")).into());
+    }
+
+    let folder = if rows.is_empty() && scale == 1.0 { "docs" } else { "target" };
+    let chart = repository().join(folder).join("benchmarks.svg");
+    fs::write(&chart, chart::svg(report.ratios()))?;
+    eprintln!("[{:.0?}] wrote {}", start.elapsed(), chart.display());
+    Ok(remove(&scratch)?)
 }
 
-/// The seconds that the quickest of `runs` calls of `work` took. Each call is told its number.
-fn best_of(runs: usize, mut work: impl FnMut(usize) -> Outcome) -> Outcome<f64> {
-    (0..runs).try_fold(f64::INFINITY, |best, run| {
-        let start = Instant::now();
-        work(run)?;
-        Ok(best.min(start.elapsed().as_secs_f64()))
-    })
-}
-
-/// Prints one figure of a row.
-fn report(what: &str, figure: f64, unit: &str) {
-    println!("  {what:<52}{figure:>9.2} {unit}");
+/// Removes a folder, if it is there.
+fn remove(folder: impl AsRef<Path>) -> io::Result<()> {
+    if folder.as_ref().exists() { fs::remove_dir_all(folder) } else { Ok(()) }
 }

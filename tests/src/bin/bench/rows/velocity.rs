@@ -2,27 +2,34 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::path::Path;
 
-use crate::command::measure;
-use crate::workload::{sorted_lines, write_orders};
-use crate::{Outcome, report};
+use crate::Outcome;
+use crate::input::{Scale, Shape};
+use crate::job::Job;
+use crate::output::Digest;
+use crate::report::Report;
 
-const ORDERS: usize = 1_000_000;
 const RULES: usize = 100;
 
-pub(crate) fn run(folder: &Path) -> Outcome {
-    write_orders(&folder.join("orders"), 1, ORDERS)?;
+pub(super) fn run(scale: Scale, report: &mut Report) -> Outcome {
+    let orders = Shape::Plain.files(scale.orders(1_000_000))?;
+    let job =
+        Job::flott(&format!("match --events {} --rules velocity.csv --time ts --output out/", orders.source));
+    let job = job.with_one_worker();
     // The orders span 17 minutes. So a merchant has 12 in a minute, and all its 200 stay in a day's window.
     for (window, usual_count) in [("1min", 12), ("1d", 200)] {
         for percent in [5, 25, 100] {
-            fs::write(folder.join("rules.csv"), rules(window, usual_count, percent)?)?;
-            let usage =
-                measure(folder, "match --events orders --rules rules.csv --time ts -p 1 --output out/")?;
-            let what = format!("{window} windows, an order passes {percent}% of the rules");
-            report(&what, ORDERS as f64 / usage.seconds / 1e3, "thousand orders/s");
-            report("  alerts", sorted_lines(&folder.join("out"))?.len() as f64 / 1e3, "thousand");
-            report("  peak memory", usage.peak, "MB");
+            fs::write("velocity.csv", rules(window, usual_count, percent)?)?;
+            let usage = job.run()?;
+            report.add(
+                "Velocity rules | 1,000 orders/s | MB | 1,000 alerts",
+                &format!("{window} windows, an order passes {percent} rules"),
+                &[
+                    orders.count as f64 / usage.seconds / 1e3,
+                    usage.peak,
+                    Digest::of_files()?.lines as f64 / 1e3,
+                ],
+            );
         }
     }
     Ok(())

@@ -2,18 +2,9 @@ import java.io.IOException;
 import java.time.Duration;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.AggregateFunction;
-import org.apache.flink.api.common.serialization.SimpleStringEncoder;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.configuration.PipelineOptions;
-import org.apache.flink.connector.file.sink.FileSink;
-import org.apache.flink.connector.file.src.FileSource;
-import org.apache.flink.connector.file.src.reader.TextLineInputFormat;
-import org.apache.flink.core.fs.Path;
-import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonFactory;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonParser;
 import org.apache.flink.streaming.api.datastream.DataStream;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.windowing.ProcessWindowFunction;
 import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindows;
 import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
@@ -21,15 +12,11 @@ import org.apache.flink.streaming.api.windowing.windows.TimeWindow;
 import org.apache.flink.util.Collector;
 
 /**
- * The twin of the benchmark's `windows` row, with a streaming JSON parser, POJO serializers, object
- * reuse and incremental aggregation. "plain" is the sliding window as it is usually written, and
- * "panes" first sums tumbling windows, which spares Flink four of five updates.
- *
- * <p>Arguments: ORDERS OUTPUT PARALLELISM plain|panes
+ * Sums each merchant's orders incrementally, in a sliding window as it is usually written. With
+ * {@code --panes} it first sums tumbling windows, which spares Flink four of five updates.
  */
 @SuppressWarnings("serial")
 public final class SlidingWindows {
-  private static final JsonFactory JSON = new JsonFactory();
   private static final Duration SIZE = Duration.ofMinutes(5);
   private static final Duration SLIDE = Duration.ofMinutes(1);
 
@@ -43,37 +30,30 @@ public final class SlidingWindows {
 
   /** Runs the job. */
   public static void main(String[] arguments) throws Exception {
-    Configuration settings = Recorder.loopback().set(PipelineOptions.OBJECT_REUSE, true);
-    var env =
-        StreamExecutionEnvironment.createLocalEnvironment(Integer.parseInt(arguments[2]), settings);
-    var files = FileSource.forRecordStreamFormat(new TextLineInputFormat(), new Path(arguments[0]));
+    Job job = new Job(arguments);
     DataStream<Sales> sales =
-        env.fromSource(files.build(), WatermarkStrategy.noWatermarks(), "orders")
-            .map(SlidingWindows::parse)
+        job.orders(SlidingWindows::parse, Sales.class)
             .assignTimestampsAndWatermarks(
                 WatermarkStrategy.<Sales>forBoundedOutOfOrderness(Duration.ofSeconds(5))
                     .withTimestampAssigner((order, previous) -> order.time));
-    if (arguments[3].equals("panes")) {
+    if (job.options.has("panes")) {
       sales =
           sales
               .keyBy(order -> order.merchant, Types.LONG)
               .window(TumblingEventTimeWindows.of(SLIDE))
               .aggregate(new Sum());
     }
-    sales
-        .keyBy(order -> order.merchant, Types.LONG)
-        .window(SlidingEventTimeWindows.of(SIZE, SLIDE))
-        .aggregate(new Sum(), new ToJson())
-        .sinkTo(
-            FileSink.forRowFormat(new Path(arguments[1]), new SimpleStringEncoder<String>())
-                .build());
-    env.execute("sliding windows");
+    job.run(
+        sales
+            .keyBy(order -> order.merchant, Types.LONG)
+            .window(SlidingEventTimeWindows.of(SIZE, SLIDE))
+            .aggregate(new Sum(), new ToJson()));
   }
 
   private static Sales parse(String line) throws IOException {
     Sales order = new Sales();
     order.orders = 1;
-    try (JsonParser parser = JSON.createParser(line)) {
+    try (JsonParser parser = Json.FACTORY.createParser(line)) {
       parser.nextToken();
       for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
         parser.nextToken();
