@@ -95,7 +95,7 @@ impl JoinArgs {
             shaping_options: options
                 .map(|(option, columns)| format!("{option} {}", columns.join(",")))
                 .collect(),
-            layout: Dimension { key_columns, kept_columns },
+            layout: Dimension::new(key_columns, kept_columns),
             faults: Faults::default(),
         })
     }

@@ -43,7 +43,7 @@ impl TableArgs {
             soft_delete: soft_delete.map_err(|error| Error::settings(format!("--soft-delete, {error}")))?,
             time_column: time_column.cloned(),
             time_format: time_format.map(|format| times.reader(Some(format))).transpose()?,
-            usual_times: times.reader(None)?,
+            usual_times: times.reader(None)?.for_table(),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The plain evaluator, which defines what every expression means.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use flott_operators::formats::Field;
@@ -8,9 +9,10 @@ use smallvec::SmallVec;
 use super::functions::Function;
 use super::like::Like;
 use super::set::Set;
-use super::tree::{Expr, Op};
+use super::tree::{Comparison, Expr, Op};
 use super::value::within;
 use super::{Event, Extension, Number, Type, Value, json};
+use crate::fields::spelling;
 
 /// A value that could not be read as the type it met, and so counted as NULL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +72,12 @@ impl<'a> Evaluator<'a> {
                     self.number(&operands[0])?.cmp(right)
                 } else {
                     let left = self.value(&operands[0]);
-                    self.compare_to(&left, &operands[0], &operands[1])?
+                    match comparison {
+                        Comparison::Equal | Comparison::NotEqual => {
+                            self.compare_to(&left, &operands[0], &operands[1])?
+                        }
+                        _ => self.order_against(&left, &operands[0], &operands[1])?,
+                    }
                 };
                 Some(comparison.holds(order))
             }
@@ -87,7 +94,8 @@ impl<'a> Evaluator<'a> {
             }
             Op::Between { symmetric } => {
                 let value = self.value(&operands[0]);
-                let [low, high] = [1, 2].map(|bound| self.compare_to(&value, &operands[0], &operands[bound]));
+                let [low, high] =
+                    [1, 2].map(|bound| self.order_against(&value, &operands[0], &operands[bound]));
                 let between = |low: Option<Ordering>, high: Option<Ordering>| {
                     all([low.map(Ordering::is_ge), high.map(Ordering::is_le)])
                 };
@@ -189,6 +197,7 @@ impl<'a> Evaluator<'a> {
                 None
             }
             Op::Path(keys) => match self.value(&operands[1]) {
+                Value::Json(Cow::Borrowed(text)) => json::follow(Field::Json(text), keys).map(Value::from),
                 Value::Json(text) | Value::Text(text) | Value::Cell(text) => within(text, |text| {
                     keys.iter().try_fold(text, |text, key| json::member(text, key)).map(json::value)
                 }),
@@ -267,6 +276,21 @@ impl<'a> Evaluator<'a> {
                 self.compare((left, source), (&value, right))
             }
         }
+    }
+
+    /// Like [`compare_to`](Self::compare_to), for a question of order. Two cells that are not both numbers are text,
+    /// unless one is a number or date in a local spelling, whose letters would give the wrong order.
+    fn order_against(&mut self, left: &Value<'_>, source: &'a Expr, right: &'a Expr) -> Option<Ordering> {
+        let value = self.value(right);
+        if let (Value::Cell(one), Value::Cell(other)) = (left, &value) {
+            for (text, cell, source) in [(one, left, source), (other, &value, right)] {
+                if let Some(wanted) = spelling::local_type(text) {
+                    self.fail(source, cell, wanted);
+                    return None;
+                }
+            }
+        }
+        self.compare((left, source), (&value, right))
     }
 
     /// Compares two values, each given with the expression it came from.

@@ -36,6 +36,12 @@ pub(crate) fn member<'a>(json: &'a str, wanted: &str) -> Option<&'a str> {
     found
 }
 
+/// What the `keys` lead to, one inside the other, from a field that is an object.
+#[inline]
+pub(crate) fn follow<'a>(outer: Field<'a>, keys: &[String]) -> Option<Field<'a>> {
+    keys.iter().try_fold(outer, |outer, key| outer.member(key))
+}
+
 /// The JSON text of an array's element, counting from 0.
 pub(crate) fn element(json: &str, wanted: i64) -> Option<&str> {
     let (mut found, mut position) = (None, 0);

@@ -14,6 +14,7 @@ mod digits;
 mod error;
 mod eval;
 mod explain;
+mod folding;
 mod functions;
 pub(crate) mod json;
 pub(crate) mod like;

@@ -9,6 +9,7 @@ use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::Look;
 use regex_syntax::hir::literal::{ExtractKind, Extractor};
 
+use super::folding::{self, ALL_CHARACTERS};
 use super::functions::MAX_TEXT_BYTES;
 use super::like::Anchor;
 use super::value::within;
@@ -19,16 +20,18 @@ const MAX_COMPILED_BYTES: usize = 4 << 20;
 /// Each `\p{…}` is expanded to its ranges before the compiled size is checked.
 const MAX_UNICODE_CLASSES: usize = 100;
 
-/// These three bound the time and memory that all the patterns of one expression take.
+/// These bound the time and memory that all the patterns of one expression take.
 const MAX_REGEXPS: usize = 100;
 const MAX_LARGE_REGEXPS: usize = 4;
 const LARGE_FROM_BYTES: usize = 256 << 10;
+const MAX_CASELESS_CLASSES: usize = 30;
 
 /// How many patterns an expression has had so far.
 #[derive(Default)]
 pub(super) struct RegexpTally {
     all: usize,
     large: usize,
+    folded: usize,
 }
 
 /// A compiled pattern, with what is to be done with its matches.
@@ -60,6 +63,10 @@ pub(super) enum RegexpError {
         "more than {MAX_LARGE_REGEXPS} regular expressions take over 256 KiB compiled; use smaller counts or classes"
     )]
     TooManyLarge,
+    #[error(
+        "more than {MAX_CASELESS_CLASSES} very wide classes, such as \\p{{L}}, are under (?i); match LOWER(text) instead"
+    )]
+    TooWideForAnyCase,
     #[error("the regular expression is not valid: {0}")]
     Invalid(String),
 }
@@ -85,7 +92,12 @@ impl Regexp {
         if pattern.len() > MAX_PATTERN_BYTES || classes.count() > MAX_UNICODE_CLASSES {
             return Err(RegexpError::TooLarge);
         }
-        let mut builder = RegexBuilder::new(&from_java(pattern));
+        let pattern = from_java(pattern);
+        tally.folded = tally.folded.saturating_add(folding::cost(&pattern));
+        if tally.folded / ALL_CHARACTERS > MAX_CASELESS_CLASSES {
+            return Err(RegexpError::TooWideForAnyCase);
+        }
+        let mut builder = RegexBuilder::new(&pattern);
         let mut built = builder.size_limit(LARGE_FROM_BYTES).build();
         if let Err(regex::Error::CompiledTooBig(_)) = built {
             tally.large += 1;

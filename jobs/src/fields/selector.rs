@@ -2,19 +2,22 @@
 
 use flott_operators::formats::{Field, Projection, Row};
 
-use crate::expr::{Value, json};
+use crate::expr::json;
 
 /// Reads one named field of many events. `user.id` is the field of that very name, or else `id` inside `user`.
 #[derive(Clone)]
 pub(crate) struct Selector {
     /// The whole name, then its part before the first dot if it has one.
     projection: Projection,
+    /// The other parts.
+    steps: Vec<String>,
 }
 
 impl Selector {
     pub(crate) fn new(name: &str) -> Self {
         let outer = name.split_once('.').map(|(outer, _)| outer);
-        Self { projection: Projection::new([name].into_iter().chain(outer)) }
+        let steps = name.split('.').skip(1).map(str::to_owned).collect();
+        Self { projection: Projection::new([name].into_iter().chain(outer)), steps }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -24,21 +27,13 @@ impl Selector {
     #[inline(always)]
     pub(crate) fn read<'r>(&mut self, row: &'r Row) -> Field<'r> {
         match self.projection.read(row).get(0) {
-            Field::Null if self.projection.names().len() > 1 => self.read_nested(row).unwrap_or_default(),
+            Field::Null if !self.steps.is_empty() => self.read_nested(row).unwrap_or_default(),
             field => field,
         }
     }
 
     fn read_nested<'r>(&mut self, row: &'r Row) -> Option<Field<'r>> {
-        let Field::Json(outer) = self.projection.read(row).get(1) else { return None };
-        let text = self.name().split('.').skip(1).try_fold(outer, json::member)?;
-        Some(match json::value(text) {
-            Value::Bool(flag) => Field::Bool(flag),
-            Value::Text(text) => Field::Text(text),
-            Value::Json(_) => Field::Json(text),
-            _ if text == "null" => Field::Null,
-            _ => Field::Number(text),
-        })
+        json::follow(self.projection.read(row).get(1), &self.steps)
     }
 }
 
@@ -47,7 +42,7 @@ pub(crate) fn has_field(event: &Row, name: &str) -> bool {
     let mut steps = name.split('.');
     event.contains(name)
         || steps.next().filter(|outer| event.contains(outer)).is_some_and(|outer| match event.get(outer) {
-            Field::Json(json) => steps.try_fold(json, json::member).is_some(),
+            outer @ Field::Json(_) => steps.try_fold(outer, |outer, step| outer.member(step)).is_some(),
             // Rules can look into text that holds JSON.
             other => other != Field::Null,
         })

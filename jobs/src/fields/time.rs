@@ -8,17 +8,24 @@ use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, CalendarError, MILLISECOND, SECOND, WrittenTime};
+use super::spelling::pattern_with_year_last;
 use crate::expr::{Number, Value};
 
 /// The numbers that spreadsheets give the days from 2000 to 2049.
 const EXCEL_DAYS: Range<i64> = 36_526..54_789;
 
-/// Numbers that are early 1970 in milliseconds, and so more likely in these formats.
-const LOOKALIKES: [(Range<i64>, &str); 3] = [
+/// Numbers that are in early 1970 or after 2600 as milliseconds, and so more likely in these formats.
+const LOOKALIKES: [(Range<i64>, &str); 4] = [
     (EXCEL_DAYS, "excel"),
     (20_000_101..20_500_101, "yyyyMMdd"),
     (946_684_800..2_524_608_000, "epoch-seconds"),
+    (20_000_101_000_000..20_500_101_000_000, "yyyyMMddHHmmss"),
 ];
+
+/// The format that a count of milliseconds is more likely in, if there is one.
+pub(crate) fn lookalike(millis: i64) -> Option<&'static str> {
+    LOOKALIKES.iter().find(|(range, _)| range.contains(&millis)).map(|(_, format)| *format)
+}
 
 /// Reads a field as a time, as `--time-format` and `--time-zone` say.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +34,7 @@ pub(crate) struct TimeReader {
     /// The zone of text without an offset, if it is not UTC.
     zone: Option<TimeZone>,
     lookalike_warning: Option<Arc<Once>>,
+    is_for_table: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,10 +57,8 @@ enum Format {
 pub(crate) enum TimeError {
     #[error("the time is missing")]
     Missing,
-    #[error(
-        "{0} does not say which number is the day and which the month; say so with --time-format, as in 'dd/MM/yyyy HH:mm'"
-    )]
-    Ambiguous(Value<'static>),
+    #[error("{0} has its year last, so the order of day and month must be stated, as in --time-format '{1}'")]
+    YearLast(Value<'static>, String),
     #[error(
         "{0} is not a time in epoch milliseconds, ISO 8601 or SQL's form; describe it with --time-format"
     )]
@@ -89,7 +95,12 @@ impl TimeReader {
             }
         };
         let zone = zone.filter(|&zone| zone != "UTC").map(calendar::zone).transpose()?;
-        Ok(Self { format, zone, lookalike_warning })
+        Ok(Self { format, zone, lookalike_warning, is_for_table: false })
+    }
+
+    /// Makes a warning name the table's option, and not the events'.
+    pub(crate) fn for_table(self) -> Self {
+        Self { is_for_table: true, ..self }
     }
 
     /// The time in epoch milliseconds. Anything finer is dropped.
@@ -110,14 +121,14 @@ impl TimeReader {
             }
             _ if let Some(count) = Number::parse(text) => {
                 let millis = self.epoch_millis(count).ok_or_else(|| TimeError::OutOfRange(value()))?;
-                if millis < LOOKALIKES[2].0.end {
+                if !(LOOKALIKES[2].0.end..LOOKALIKES[3].0.start).contains(&millis) {
                     self.doubt(millis, count, value)?;
                 }
                 return Ok(millis);
             }
-            _ => calendar::parse(text).ok_or_else(|| match has_year_last(text) {
-                true => TimeError::Ambiguous(value()),
-                false => TimeError::Unreadable(value()),
+            _ => calendar::parse(text).ok_or_else(|| match pattern_with_year_last(text) {
+                Some(pattern) => TimeError::YearLast(value(), pattern),
+                None => TimeError::Unreadable(value()),
             })?,
         };
         let micros = match &self.zone {
@@ -127,19 +138,25 @@ impl TimeReader {
         micros.map(|micros| micros.div_euclid(MILLISECOND)).ok_or_else(|| TimeError::OutOfRange(value()))
     }
 
-    /// Questions a number whose unit was not stated, and that gives a time in the first weeks of 1970.
+    /// Questions a number whose unit was not stated, and that gives an unlikely time.
     #[cold]
     fn doubt(&self, millis: i64, count: Number, value: impl Fn() -> Value<'static>) -> Result<(), TimeError> {
         let Some(warning) = &self.lookalike_warning else { return Ok(()) };
         if EXCEL_DAYS.contains(&millis) && count != count.floor() {
             return Err(TimeError::DayNumber(value()));
         }
-        if let Some((_, format)) = LOOKALIKES.iter().find(|(range, _)| range.contains(&millis)) {
+        if let Some(format) = lookalike(millis) {
+            let (whose, option) = if self.is_for_table {
+                ("the table's", "--table-time-format")
+            } else {
+                ("the", "--time-format")
+            };
+            let year = calendar::civil(millis * MILLISECOND).map_or(0, |time| time.year());
             warning.call_once(|| {
                 tracing::warn!(
-                    "the time {millis} is read as epoch milliseconds, which is January 1970; give --time-format \
-                     {format} if that is what it is, or else epoch-millis. A table's own is --table-time-format"
-);
+                    "{whose} time {millis} is read as epoch milliseconds, which is in {year}; give {option} {format} \
+                     if that is what it is, or else epoch-millis"
+                );
             });
         }
         Ok(())
@@ -170,13 +187,6 @@ fn check_pattern(strftime: &str) -> Result<(), String> {
         return Ok(());
     }
     Err("it needs a year, a month (MM; mm is minutes) and a day, and any hour as HH or as hh with a".into())
-}
-
-/// Whether `text` starts like `01/02/2024`.
-fn has_year_last(text: &str) -> bool {
-    let mut parts = text.trim_ascii().splitn(3, ['/', '.', '-']);
-    let is_short_number = |part: &str| part.len() <= 2 && part.parse::<u8>().is_ok();
-    parts.by_ref().take(2).all(is_short_number) && parts.next().is_some()
 }
 
 #[cfg(test)]
@@ -256,12 +266,7 @@ mod tests {
     #[test]
     fn what_cannot_be_read_names_the_cure() {
         for (format, zone, text, expected) in [
-            (
-                None,
-                None,
-                "01/02/2024 10:00",
-                "which number is the day and which the month; say so with --time-format",
-            ),
+            (None, None, "01/02/2024 10:00", "must be stated, as in --time-format 'dd/MM/yyyy HH:mm'"),
             (None, None, "45352.3784722222", "--time-format excel"),
             (None, None, "yesterday", "'yesterday' is not a time"),
             (None, None, "2024-02-30", "is not a time"),

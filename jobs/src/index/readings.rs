@@ -4,8 +4,8 @@ use flott_operators::formats::Field;
 
 use super::dimension::{DimensionId, Dimensions, Reading};
 use super::keys;
-use crate::expr::tree::Expr;
-use crate::expr::{Evaluator, Event, Failure};
+use crate::expr::tree::{Expr, Op};
+use crate::expr::{Evaluator, Event, Failure, json, number_in};
 
 /// Enough events to hide the wait for memory, and few enough that their readings stay in the nearest cache.
 const MAX_WIDTH: usize = 64;
@@ -83,9 +83,20 @@ impl Readings {
             self.touched.push(position);
         }
         let cells = &mut self.cells[position * self.width..];
-        if let Expr::Field(slot) = *term {
-            let range = if self.reads[position] == SINGLE_READS { 0..events.len() } else { event..event + 1 };
-            read_plain(slot, *reading, &events[range.clone()], &mut cells[range]);
+        let range = if self.reads[position] == SINGLE_READS { 0..events.len() } else { event..event + 1 };
+        let (along, their_cells) = (&events[range.clone()], &mut cells[range]);
+        match term {
+            Expr::Field(slot) => read_plain(
+                *reading,
+                along,
+                their_cells,
+                #[inline(always)]
+                |event| Some(event.field(*slot)),
+            ),
+            Expr::Apply(Op::Path(keys), operands) if let [_, Expr::Field(outer)] = operands[..] => {
+                read_plain(*reading, along, their_cells, |event| json::follow(event.field(outer), keys));
+            }
+            _ => {}
         }
         if let Cell::Unread = cells[event] {
             let mut evaluator = Evaluator::new(&events[event]);
@@ -111,22 +122,28 @@ impl Readings {
 /// Reads a field in those events where it has the type that the rules expect. That cannot fail, so it does no harm in
 /// an event that has no need of it.
 #[inline(never)]
-fn read_plain<E: Event>(slot: usize, reading: Reading, events: &[E], cells: &mut [Cell]) {
-    #[inline(always)]
-    fn fill<E>(events: &[E], cells: &mut [Cell], read: impl Fn(&E) -> Option<Cell>) {
-        for (event, cell) in events.iter().zip(cells) {
-            if let Some(read) = read(event) {
-                *cell = read;
+fn read_plain<E>(
+    reading: Reading,
+    events: &[E],
+    cells: &mut [Cell],
+    field: impl Fn(&E) -> Option<Field<'_>>,
+) {
+    /// One loop for each reading, so that none asks for each event which it is.
+    macro_rules! fill {
+        ($field:pat => $cell:expr) => {
+            for (event, cell) in events.iter().zip(cells) {
+                if let Some($field) = &field(event)
+                    && let Some(read) = $cell
+                {
+                    *cell = read;
+                }
             }
-        }
+        };
     }
     match reading {
-        Reading::Number => fill(events, cells, |event| Some(Cell::Key(keys::number(event.number(slot)?)))),
-        Reading::NumberOrder => fill(events, cells, |event| Some(Cell::Rank(event.number(slot)?.rank()))),
-        Reading::Text => fill(events, cells, |event| match &event.field(slot) {
-            Field::Text(text) | Field::Cell(text) => Some(Cell::Key(keys::text(text))),
-            _ => None,
-        }),
+        Reading::Number => fill!(field => number_in(field).map(|number| Cell::Key(keys::number(number)))),
+        Reading::NumberOrder => fill!(field => number_in(field).map(|number| Cell::Rank(number.rank()))),
+        Reading::Text => fill!(Field::Text(text) | Field::Cell(text) => Some(Cell::Key(keys::text(text)))),
         _ => {}
     }
 }

@@ -7,6 +7,7 @@ use flott_runtime::{Context, Counter};
 use foldhash::HashSet;
 
 use crate::expr::{Failure, Type, Value};
+use crate::fields::spelling::{is_number_with_comma, pattern_with_year_last};
 
 /// How many are spelt out for one event, since one bad value can fail thousands of rules.
 const MAX_WARNINGS: usize = 10;
@@ -45,7 +46,7 @@ impl FailureLog {
             if warned.insert((id.to_owned(), field.clone())) {
                 new += 1;
                 if new <= MAX_WARNINGS {
-                    let (place, hint) = (event.origin(), decimal_comma_hint(event, &field));
+                    let (place, hint) = (event.origin(), spelling_hint(event, &field));
                     tracing::warn!(
                         "{place}: rule `{id}` needs {wanted} in `{field}`, so {value} counts as NULL{hint}"
                     );
@@ -58,13 +59,17 @@ impl FailureLog {
     }
 }
 
-fn decimal_comma_hint(event: &Row, field: &str) -> &'static str {
-    let is_numeric = |text: &str| text.trim().bytes().all(|byte| b"0123456789+-.,".contains(&byte));
+/// How to read a field that is in a local spelling.
+fn spelling_hint(event: &Row, field: &str) -> String {
     match event.get(field) {
-        Field::Cell(text) if text.contains(',') && is_numeric(&text) => {
+        Field::Cell(text) if is_number_with_comma(&text) => {
             ". If its comma is a decimal sign, give --events-format 'csv?decimal=,'; if it groups thousands, save \
              the numbers without it"
+                .to_owned()
         }
-        _ => "",
+        Field::Cell(text) | Field::Text(text) => pattern_with_year_last(&text)
+            .map(|pattern| format!(". State its order, as in TO_TIMESTAMP(`{field}`, '{pattern}')"))
+            .unwrap_or_default(),
+        _ => String::new(),
     }
 }

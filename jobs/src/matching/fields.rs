@@ -70,7 +70,7 @@ impl RuleFields {
         let names = book.index.fields();
         let known: HashSet<_> = self.projection.names().iter().collect();
         for name in names.iter().filter(|name| !known.contains(name)) {
-            if let Some(warning) = dates::mismatch(book, event, name)
+            if let Some(warning) = dates::doubt(book, event, name)
                 && self.watcher.is_first_to_doubt(name)
             {
                 tracing::warn!("{warning}");
@@ -113,7 +113,10 @@ impl RuleFields {
                 self.watcher.look_for(name, &named_by);
                 continue;
             }
-            let hint = nearest_field(name, event);
+            let mut hint = nearest_field(name, event);
+            if hint.is_empty() && !rule.predicate.fields().iter().any(|name| has_field(event, name)) {
+                hint += ". If the first line is a title above the header, delete it";
+            }
             let cause = format!("{named_by} names the column `{name}`, which the header lacks{hint}");
             let error = Error::input(event.origin().source(), cause);
             if self.missing_column != MissingColumn::Warns {

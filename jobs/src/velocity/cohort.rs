@@ -3,6 +3,7 @@
 //! Events tend to pass the same few combinations of rules. What each combination asks of an event and of its group is
 //! worked out once, so that a rule which is far from its threshold costs an event little more than a comparison.
 
+use std::mem;
 use std::sync::Arc;
 
 use flott_runtime::Time;
@@ -29,6 +30,8 @@ pub(super) struct Cohort {
     pub(super) ceilings: Vec<(Ceiling, u32)>,
     /// Each rule's fingerprint, and where its ceilings end.
     members: Vec<(u64, u32)>,
+    /// The last sighting that the members' plans have not been told of.
+    last_sighting: Option<Time>,
 }
 
 impl Cohort {
@@ -70,7 +73,7 @@ impl Cohort {
     pub(super) fn within_reach(&self, bounds: &[f32]) -> impl Iterator<Item = u64> {
         let mut start = 0;
         self.members.iter().filter_map(move |&(fingerprint, end)| {
-            let mut own = std::mem::replace(&mut start, end as usize)..end as usize;
+            let mut own = mem::replace(&mut start, end as usize)..end as usize;
             own.all(|at| bounds[at] >= self.ceilings[at].0.threshold).then_some(fingerprint)
         })
     }
@@ -86,14 +89,35 @@ pub(super) struct Cohorts {
 impl Cohorts {
     /// They must be forgotten when `plans` lose or renumber a rule.
     #[inline]
-    pub(super) fn of(&mut self, rules: &[u64], plans: &HashMap<u64, Plan>) -> &Cohort {
+    pub(super) fn of(&mut self, rules: &[u64], plans: &mut HashMap<u64, Plan>) -> &Cohort {
         if self.members > MAX_MEMBERS {
-            *self = Self::default();
+            self.forget(plans);
         }
-        let sum = rules.iter().fold(0, |sum: u64, fingerprint| sum.wrapping_add(*fingerprint));
-        self.known.entry(sum).or_insert_with(|| {
+        self.known.entry(sum(rules)).or_insert_with(|| {
             self.members += rules.len() + 8;
             Cohort::of(rules, plans)
         })
     }
+
+    /// Notes a sighting once for all its `rules`, if they are a known cohort.
+    #[inline]
+    pub(super) fn note_sighting(&mut self, rules: &[u64], time: Time) -> bool {
+        let cohort = self.known.get_mut(&sum(rules)).filter(|cohort| cohort.members.len() == rules.len());
+        cohort.map(|cohort| cohort.last_sighting = cohort.last_sighting.max(Some(time))).is_some()
+    }
+
+    /// Forgets them all, and hands the sightings that they have noted to the `plans`.
+    pub(super) fn forget(&mut self, plans: &mut HashMap<u64, Plan>) {
+        for cohort in mem::take(self).known.into_values() {
+            let Some(time) = cohort.last_sighting else { continue };
+            for (fingerprint, _) in cohort.members {
+                plans.entry(fingerprint).and_modify(|plan| plan.last_sighting = plan.last_sighting.max(time));
+            }
+        }
+    }
+}
+
+#[inline]
+fn sum(fingerprints: &[u64]) -> u64 {
+    fingerprints.iter().fold(0, |sum, fingerprint| sum.wrapping_add(*fingerprint))
 }

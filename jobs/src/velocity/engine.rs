@@ -55,6 +55,7 @@ impl Engine {
     }
 
     pub(super) fn states(&mut self, states: &mut States<'_>) -> Result {
+        self.cohorts.forget(&mut self.plans);
         let mut rules: Vec<_> =
             self.plans.values().map(|plan| (plan.rule.clone(), plan.last_sighting)).collect();
         let mut numberings =
@@ -75,6 +76,9 @@ impl Engine {
 
     /// Gets ready for a sighting at `time`, while the `book` still has its rules. Says whether it had them all.
     pub(super) fn expect(&mut self, sighting: &Sighting, time: Time, book: &RuleBook) -> bool {
+        if self.cohorts.note_sighting(&sighting.rules, time) {
+            return true;
+        }
         sighting.rules.iter().all(|&fingerprint| match self.plans.get_mut(&fingerprint) {
             Some(plan) => {
                 plan.last_sighting = plan.last_sighting.max(time);
@@ -86,12 +90,12 @@ impl Engine {
 
     fn plan(&mut self, rule: Arc<Rule>, sighted: Time) {
         let Some(mut plan) = Plan::new(rule, sighted, &mut self.numbering) else { return };
+        self.cohorts.forget(&mut self.plans);
         if let Some(earlier) = self.plans.get(&plan.velocity.fingerprint) {
             plan.last_sighting = sighted.max(earlier.last_sighting);
         }
         self.sweep_at = self.sweep_at.min(sighted.saturating_add(plan.velocity.memory()));
         self.plans.insert(plan.velocity.fingerprint, plan);
-        self.cohorts = Cohorts::default();
     }
 
     /// Starts to fetch what `sightings` will need, which after their wait is seldom in any cache.
@@ -104,7 +108,7 @@ impl Engine {
 
     /// Adds a sighting to its group's log. No later call may have an earlier time.
     pub(super) fn add(&mut self, sighting: &Sighting, time: Time) {
-        let cohort = self.cohorts.of(&sighting.rules, &self.plans);
+        let cohort = self.cohorts.of(&sighting.rules, &mut self.plans);
         let new_group = || Box::new(Group::new(self.worker, sighting.grouping));
         let group = self.groups.get_or_insert_with(&sighting.group, new_group);
         if !cohort.series.is_empty() {
@@ -122,7 +126,7 @@ impl Engine {
     /// Pushes the alerts for a sighting, once all of its time have been added.
     pub(super) fn judge(&mut self, sighting: &Sighting, time: Time, alerts: &mut Vec<Match>) {
         let Some(group) = self.groups.get_mut(&sighting.group) else { return };
-        let cohort = self.cohorts.of(&sighting.rules, &self.plans);
+        let cohort = self.cohorts.of(&sighting.rules, &mut self.plans);
         group.bounds(cohort, &mut self.bounds);
         for fingerprint in cohort.within_reach(&self.bounds) {
             let Some(plan) = self.plans.get_mut(&fingerprint) else { continue };
@@ -174,6 +178,7 @@ impl Engine {
         if self.retire_after.0 == book.velocity_digest() && now <= self.retire_after.1 {
             return;
         }
+        self.cohorts.forget(&mut self.plans);
         let mut next = END_OF_TIME;
         self.plans.retain(|&fingerprint, plan| {
             let needed_until =
@@ -185,7 +190,6 @@ impl Engine {
             is_in_book || now <= needed_until
         });
         self.retire_after = (book.velocity_digest(), next);
-        self.cohorts = Cohorts::default();
         let rules = book.velocity_rules().chain(self.plans.values().map(|plan| &plan.rule));
         let (mut live, mut longest_windows) = (HashSet::default(), HashMap::default());
         for velocity in rules.filter_map(|rule| rule.velocity.as_ref()) {

@@ -20,6 +20,22 @@ pub enum Field<'a> {
     Json(&'a str),
 }
 
+impl<'a> Field<'a> {
+    /// The member of a JSON object that has this name, if this is one and has it. Of two, the last counts.
+    ///
+    /// ```
+    /// use flott_operators::formats::Field;
+    ///
+    /// let address = Field::Json(r#"{"city":"Oslo","zip":150}"#);
+    /// assert_eq!((address.member("zip"), address.member("street")), (Some(Field::Number("150")), None));
+    /// ```
+    #[inline]
+    pub fn member(&self, name: &str) -> Option<Self> {
+        let Self::Json(object) = self else { return None };
+        super::json::member::find(object, name)
+    }
+}
+
 /// A whole number without the all-zero fraction that spreadsheets and decimal columns give it, and any other text as
 /// it is. Keys compare in this form, so that `17850.0` and `17850` are one key.
 #[inline]

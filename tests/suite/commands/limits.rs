@@ -26,6 +26,7 @@ fn a_live_rule_past_a_limit_is_refused_and_the_job_goes_on() {
         (format!("s = '{}'", "x".repeat(1 << 20)), "longer than 1 MiB"),
         (format!("{}n", "NOT ".repeat(5000)), "nested more than 100 levels"),
         (format!("REGEXP(s, '(?i){}')", r"\p{L}".repeat(12_000)), "100 Unicode classes"),
+        (format!("REGEXP(s, '(?i){}')", r"[\x{0}-\x{10FFFF}]".repeat(3000)), "very wide classes"),
         (["REGEXP(s, 'x{20000}')"; 100].join(" OR "), "more than 4 regular expressions take"),
     ] {
         work.append("rules.jsonl", &rule("a", &predicate));

@@ -71,6 +71,35 @@ fn ambiguous_values_get_a_message_with_the_option_that_settles_them() {
 }
 
 #[test]
+fn a_rule_that_would_misread_a_number_or_a_date_says_how_to_read_it() {
+    for (predicate, cells, cure) in [
+        ("a > b", "900,00;1200,50", "'csv?decimal=,'"),
+        ("a BETWEEN b AND b", "1/10/2026;1/10/2026", "TO_TIMESTAMP(`a`, 'dd/MM/yyyy')"),
+        ("a > DATE '2026-01-20'", "46054;", "25569"),
+        ("a > DATE '2026-01-20'", "20260201;", "TO_TIMESTAMP(`a`, 'yyyyMMdd')"),
+    ] {
+        let (rules, events) = (format!("id,predicate\nr,{predicate}\n"), format!("a;b\n{cells}\n"));
+        let workspace = Workspace::with(&[("rules.csv", &rules), ("events.csv", &events)]);
+        let ended = workspace.run("match --rules rules.csv --events events.csv");
+        assert!(ended.said(&["events.csv:2", cure]).records().is_empty());
+    }
+}
+
+#[test]
+fn a_tables_odd_keys_and_times_are_warned_of_with_its_own_options() {
+    let workspace = Workspace::with(&[("events.jsonl", r#"{"id":105,"ts":1767258061000}"#)]);
+    for (row, cure) in [
+        ("105 ;2026-01-01", "its spaces count"),
+        ("105,00;2026-01-01", "--table-format 'csv?decimal=,'"),
+        ("105;46054", "--table-time-format excel"),
+    ] {
+        workspace.write("t.csv", format!("id;since\n{row}\n"));
+        let words = "enrich --events events.jsonl --table t.csv --on id --time ts --align --table-time since";
+        workspace.run(words).succeeded().said(&[cure]);
+    }
+}
+
+#[test]
 fn a_column_is_known_in_any_spelling_and_one_that_only_seems_to_count_is_warned_of() {
     let rules = "Id,Predicate,Is Deleted,timeWindow,Alert-When,is_active\n\
                  gone,TRUE,1,,,1\npair,TRUE,0,1h,COUNT(*) = 2,1\n";

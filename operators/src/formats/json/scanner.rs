@@ -4,7 +4,6 @@
 //! from the end of its value to the start of the next, such as `,"amount":`. If they come again, one
 //! comparison takes the place of scanning, hashing and looking up a key.
 
-use std::borrow::Cow;
 use std::mem;
 use std::sync::Arc;
 
@@ -92,15 +91,11 @@ impl Scanner {
         }
         let (after, escaped) = values::string(bytes, literal(bytes, at, b"\"", A_KEY)?)?;
         let quoted = &bytes[at..after];
-        let name = match escaped {
-            true => serde_json::from_slice::<String>(quoted).ok().map(Cow::Owned),
-            false => str::from_utf8(&quoted[1..quoted.len() - 1]).ok().map(Cow::Borrowed),
-        };
-        let name = name.ok_or(Stop { at, why: Why::NotUtf8 })?;
+        let known = if escaped { None } else { block.names.of_bytes(&quoted[1..quoted.len() - 1]) };
         let after_colon = literal(bytes, space(bytes, after, lines), b":", &"`:`")?;
         let value = space(bytes, after_colon, lines);
 
-        let name = block.names.exact(&name).unwrap_or_else(|| Arc::make_mut(&mut block.names).push(&name));
+        let name = known.or_else(|| learn_name(quoted, block)).ok_or(Stop { at, why: Why::NotUtf8 })?;
         if *lines == first_line && value - from <= GUESS_BYTES {
             if self.guesses.len() <= slot {
                 self.guesses.resize(slot + 1, Guess::NONE);
@@ -109,6 +104,13 @@ impl Scanner {
         }
         Ok(Next::Member { name, value })
     }
+}
+
+/// The id of a key that is new or has escapes, unless it is not text.
+#[cold]
+fn learn_name(quoted: &[u8], block: &mut BlockBuilder) -> Option<NameId> {
+    let name: String = serde_json::from_slice(quoted).ok()?;
+    Some(block.names.exact(&name).unwrap_or_else(|| Arc::make_mut(&mut block.names).push(&name)))
 }
 
 enum Next {
@@ -199,9 +201,9 @@ impl Guess {
     const NONE: Self = Self { bytes: [0xff; GUESS_BYTES], mask: [0; GUESS_BYTES], len: u8::MAX, name: 0 };
 
     fn new(text: &[u8], name: NameId) -> Self {
-        let mut guess = Self { bytes: [0; GUESS_BYTES], mask: [0; GUESS_BYTES], len: text.len() as u8, name };
+        let mask = std::array::from_fn(|at| if (at as u8) < text.len() as u8 { 0xff } else { 0 });
+        let mut guess = Self { bytes: [0; GUESS_BYTES], mask, len: text.len() as u8, name };
         guess.bytes[..text.len()].copy_from_slice(text);
-        guess.mask[..text.len()].fill(0xff);
         guess
     }
 

@@ -178,6 +178,20 @@ pub(super) fn literal(bytes: &[u8], start: usize, text: &[u8], what: &'static &'
 pub(super) const A_VALUE: &&str = &"a value";
 pub(super) const A_KEY: &&str = &"a name in double quotes";
 
+/// Any value that lies inside `depth` arrays and objects.
+#[inline(always)]
+pub(super) fn any(bytes: &[u8], at: usize, depth: usize, lines: &mut u64) -> Scan {
+    match peek(bytes, at) {
+        b'"' => Ok(string(bytes, at + 1)?.0),
+        b'0'..=b'9' => unsigned(bytes, at),
+        b'-' => unsigned(bytes, at + 1),
+        b'{' | b'[' => nested(bytes, at, depth, lines),
+        b't' => literal(bytes, at, b"true", A_VALUE),
+        b'f' => literal(bytes, at, b"false", A_VALUE),
+        _ => literal(bytes, at, b"null", A_VALUE),
+    }
+}
+
 /// An array or object that lies inside `depth` others.
 pub(super) fn nested(bytes: &[u8], start: usize, depth: usize, lines: &mut u64) -> Scan {
     if depth >= MAX_JSON_DEPTH {
@@ -195,16 +209,7 @@ pub(super) fn nested(bytes: &[u8], start: usize, depth: usize, lines: &mut u64) 
             at = literal(bytes, space(bytes, after_key, lines), b":", &"`:`")?;
             at = space(bytes, at, lines);
         }
-        at = match peek(bytes, at) {
-            b'"' => string(bytes, at + 1)?.0,
-            b'0'..=b'9' => unsigned(bytes, at)?,
-            b'-' => unsigned(bytes, at + 1)?,
-            b'{' | b'[' => nested(bytes, at, depth + 1, lines)?,
-            b't' => literal(bytes, at, b"true", A_VALUE)?,
-            b'f' => literal(bytes, at, b"false", A_VALUE)?,
-            _ => literal(bytes, at, b"null", A_VALUE)?,
-        };
-        at = space(bytes, at, lines);
+        at = space(bytes, any(bytes, at, depth + 1, lines)?, lines);
         match peek(bytes, at) {
             b',' => at = space(bytes, at + 1, lines),
             byte if byte == close => return Ok(at + 1),

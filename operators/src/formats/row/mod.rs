@@ -217,13 +217,16 @@ impl<'a> View<'a> {
         &self.block_text[(self.start + start) as usize..(self.start + end) as usize]
     }
 
-    /// Starts to fetch the record's spans and text, or the beginnings of long ones.
+    /// Starts to fetch the record's spans and text, or both ends of long ones.
     #[inline(always)]
     fn prefetch(self) {
-        (0..2).for_each(|line| prefetch_index(self.spans, line * CACHE_LINE / size_of::<Span>()));
-        (0..3).for_each(|line| {
-            prefetch_index(self.block_text.as_bytes(), self.start as usize + line * CACHE_LINE)
-        });
+        for span in [0, CACHE_LINE / size_of::<Span>(), self.spans.len().wrapping_sub(1)] {
+            prefetch_index(self.spans, span);
+        }
+        let (start, end) = (self.start as usize, self.end as usize);
+        for byte in [start, start + CACHE_LINE, start + 2 * CACHE_LINE, end] {
+            prefetch_index(self.block_text.as_bytes(), byte);
+        }
     }
 
     #[inline(always)]

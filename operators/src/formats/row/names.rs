@@ -52,7 +52,13 @@ impl Names {
     }
 
     pub(in crate::formats) fn exact(&self, name: &str) -> Option<NameId> {
-        self.index.find(self.hasher.hash_one(name), |&id| self.name(id) == name).copied()
+        self.of_bytes(name.as_bytes())
+    }
+
+    /// Like [`Names::exact`], for bytes that need not be text.
+    #[inline]
+    pub(in crate::formats) fn of_bytes(&self, name: &[u8]) -> Option<NameId> {
+        self.index.find(self.hasher.hash_one(name), |&id| self.name(id).as_bytes() == name).copied()
     }
 
     /// The name that a user means: in a CSV header, letter case and outer spaces do not count.
@@ -70,7 +76,8 @@ impl Names {
         let Self { text, ends, index, hasher, .. } = self;
         text.push_str(name);
         ends.push(text.len() as u32);
-        index.insert_unique(hasher.hash_one(name), id, |&id| hasher.hash_one(name_in(text, ends, id)));
+        let hash = |name: &str| hasher.hash_one(name.as_bytes());
+        index.insert_unique(hash(name), id, |&id| hash(name_in(text, ends, id)));
         id
     }
 

@@ -42,7 +42,8 @@ fn latencies(job: &Job, bursts: &[String]) -> Outcome<(Vec<f64>, Digest)> {
     let due = |burst: usize| start + Duration::from_millis(burst as u64);
     let (times, lines): (Vec<_>, Vec<_>) = thread::scope(|scope| {
         scope.spawn(|| feed(input, bursts, due));
-        output.map(|line| (Instant::now(), line)).unzip()
+        // Flink starts each line with its worker's number.
+        output.map(|line| (Instant::now(), line.trim_start_matches(|char| char != '{').to_owned())).unzip()
     });
     job.finish()?;
 
