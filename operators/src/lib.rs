@@ -10,6 +10,7 @@ mod aggregate;
 mod async_io;
 mod change;
 mod collector;
+mod commit_latency;
 pub mod connectors;
 mod either;
 mod environment;

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use clap::builder::TypedValueParser;
 use flott_operators::connectors::{FileSource, Files};
 use flott_operators::formats::{Field, Row};
 use flott_operators::{Change, DataStream, Environment};
@@ -29,7 +30,7 @@ pub(crate) struct EventArgs {
     pub(super) follow: bool,
 
     /// Read at most this many events a second, over the whole job
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..).try_map(NonZeroU64::try_from))]
     rate: Option<NonZeroU64>,
 
     /// The field with an event's time: epoch milliseconds, or ISO 8601 or SQL text

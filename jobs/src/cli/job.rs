@@ -6,7 +6,6 @@ use std::time::Duration;
 use flott_operators::formats::Row;
 use flott_operators::{BroadcastTable, DataStream, Environment, Late, TableIndex, TableKey, execute};
 use flott_runtime::{Context, Data, Error, Execution, Options, Reject, Result, parse_duration};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::endpoint::Endpoint;
 use super::events::{EventArgs, EventReader, Events, TIME_HEADING, TimeArgs};
@@ -104,12 +103,16 @@ impl JobArgs {
         let execution = Execution::main(&self.runtime)?;
         let monitor = Monitor::start(&self, execution.handle(), results);
         let description = format!("{description} {:?}", (&self.events, &self.key, &self.times, &self.timing));
+        let (outputs, is_cluster) = (self.outputs.clone(), self.runtime.hosts.len() > 1);
         let outcome = execute(execution, move |env| {
             env.graph().depends_on(&description);
             build(&self, env).unwrap_or_else(|error| env.graph().refuse(error));
         });
         monitor.finish(outcome.is_ok());
-        outcome
+        match outcome {
+            Err(Error::OutputClosed) => Err(outputs.cut_short(is_cluster)),
+            outcome => outcome,
+        }
     }
 
     pub(super) fn reading(&self, is_strict: bool) -> Reading {
@@ -169,7 +172,7 @@ impl JobArgs {
         let key = self.key.as_deref().map(|name| RefCell::new(Selector::new(name)));
         let has_one_reader = self.events.events.path().is_some_and(|path| !path.is_dir());
         (key.is_some() || has_one_reader).then_some(move |event: &Row| match &key {
-            Some(key) => fields::key(&key.borrow_mut().read(event)).map_or(0, |key| xxh3_64(key.as_bytes())),
+            Some(key) => key.borrow_mut().hash_key(event),
             None => event.offset() / LINES_PER_RUN,
         })
     }

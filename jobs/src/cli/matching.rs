@@ -41,7 +41,7 @@ fn build(job: &JobArgs, rules: &TableInput<RuleColumns>, env: &Environment<'_>) 
         rejects.push(edits.side_output(INVALID).detached());
     }
     if has_event_time && !aligned {
-        edits = velocity::tell_incarnations_apart(edits).uid("velocity-incarnations");
+        edits = velocity::tell_incarnations_apart(edits).uid("velocity-incarnations").name("track versions");
     }
     let table: RuleTable<'_> = edits.into_table().uid(rules.uid("rows")).name("rules");
 

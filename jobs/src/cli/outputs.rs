@@ -1,5 +1,6 @@
 //! The options that say where a job's results and leftovers go, and the sinks that they give.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -74,6 +75,23 @@ impl OutputArgs {
             written.push(place);
         }
         Ok(())
+    }
+
+    /// How a job ends when one of its pipes is closed: quietly only if that leaves nothing else incomplete.
+    pub(super) fn cut_short(&self, is_cluster: bool) -> Error {
+        let is_kept = |sink: &&Endpoint| {
+            !sink.is_standard() && sink.path().is_none_or(|path| path.is_file() || path.is_dir())
+        };
+        let closed = "a pipe was closed, which ended the job before its input did";
+        if is_kept(&&self.output) {
+            return Error::io(format!("complete {}", self.output), io::Error::other(closed));
+        }
+        match self.unmatched.iter().chain(&self.rejects).find(is_kept) {
+            Some(sink) => tracing::warn!("{sink} is incomplete: {closed}"),
+            None if is_cluster => tracing::warn!("on one of the hosts, {closed}"),
+            None => {}
+        }
+        Error::OutputClosed
     }
 
     pub(super) fn write_results<T: 'static>(

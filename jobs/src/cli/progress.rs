@@ -84,14 +84,11 @@ impl Tally {
     }
 
     fn draw(&self, bar: &ProgressBar) {
-        let template = match self.job.total("sourceBytesTotal") {
-            0 => "{spinner} {wide_msg}",
-            total => {
-                bar.set_length(total);
-                "{bar:20} {percent:>3}% {wide_msg}"
-            }
-        };
+        let total = self.job.total("sourceBytesTotal");
+        let template = if total == 0 { "{spinner} {wide_msg}" } else { "{bar:20} {percent:>3}% {wide_msg}" };
+        // The style comes first, because any other change draws the bar.
         bar.set_style(ProgressStyle::with_template(template).expect("both templates are valid"));
+        bar.set_length(total);
         bar.set_position(self.job.total("sourceBytesRead"));
         bar.set_message(self.summary());
         bar.tick();

@@ -3,7 +3,7 @@
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
 /// All that fit an `i64`.
-pub(super) const POWERS_OF_TEN: [i64; 19] = {
+pub(super) static POWERS_OF_TEN: [i64; 19] = {
     let mut powers = [1; 19];
     let mut i = 1;
     while i < powers.len() {

@@ -21,11 +21,24 @@ pub(crate) fn key<'a>(field: &'a Field<'_>) -> Option<Cow<'a, str>> {
     Some(match field {
         Field::Null => return None,
         Field::Bool(flag) => if *flag { "true" } else { "false" }.into(),
-        Field::Number(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => Cow::Borrowed(digits),
+        Field::Number(digits) if is_all_digits(digits) => Cow::Borrowed(digits),
         Field::Number(digits) => plain_number(digits),
         Field::Text(text) | Field::Cell(text) => without_zero_fraction(text).into(),
         Field::Json(json) => Cow::Borrowed(json),
     })
+}
+
+/// Looks at four bytes at a time, since a loop over a short id's would be mispredicted wherever lengths differ.
+#[inline(always)]
+pub(super) fn is_all_digits(text: &str) -> bool {
+    let are_digits = |bytes: &[u8; 4]| {
+        let values = u32::from_le_bytes(*bytes) ^ 0x3030_3030;
+        (values.wrapping_add(0x7676_7676) | values) & 0x8080_8080 == 0
+    };
+    match text.as_bytes().last_chunk() {
+        Some(last) => are_digits(last) && text.as_bytes().as_chunks().0.iter().all(are_digits),
+        None => text.bytes().all(|byte| byte.is_ascii_digit()),
+    }
 }
 
 /// Appends a field's key to a key of several fields. No two lists of keys give the same bytes, and NULL is
@@ -72,6 +85,8 @@ mod tests {
             (Field::Text("-3.0".into()), "-3"),
             (Field::Number("-0.0"), "0"),
             (Field::Number("2.50"), "2.50"),
+            (Field::Number("1234.0"), "1234"),
+            (Field::Number("12345e01"), "123450"),
             (Field::Cell("2.50".into()), "2.50"),
             (Field::Number("123456789012345678901234567890123"), "123456789012345678901234567890123"),
             (Field::Text("007".into()), "007"),

@@ -1,7 +1,9 @@
 //! Finds the fields that options and rule columns name.
 
 use flott_operators::formats::{Field, Projection, Row};
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::key::{is_all_digits, key};
 use crate::expr::json;
 
 /// Reads one named field of many events. `user.id` is the field of that very name, or else `id` inside `user`.
@@ -29,6 +31,16 @@ impl Selector {
         match self.projection.read(row).get(0) {
             Field::Null if !self.steps.is_empty() => self.read_nested(row).unwrap_or_default(),
             field => field,
+        }
+    }
+
+    /// A hash of the field's [`key`], which decides the event's worker and so can never change.
+    #[inline(always)]
+    pub(crate) fn hash_key(&mut self, row: &Row) -> u64 {
+        match self.projection.read(row).get(0) {
+            // The usual id is its own key, and is spared being moved about as a value.
+            Field::Number(digits) if is_all_digits(digits) => xxh3_64(digits.as_bytes()),
+            _ => key(&self.read(row)).map_or(0, |key| xxh3_64(key.as_bytes())),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The operator that runs a process function in a job.
 
+use std::mem;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -13,8 +14,10 @@ use super::Setup;
 use super::function::{Function, Outputs};
 use super::handler::Handler;
 use super::scheduler::{Arrivals, Mode, Scheduler};
+use super::state::Slot;
 use crate::DataStream;
 use crate::collector::Sides;
+use crate::commit_latency::CommitLatency;
 use crate::stream::{KeySelector, Routing, Upstream};
 use crate::wait::{Wait, warn_if_lost};
 
@@ -60,6 +63,7 @@ impl<'s, K: Data, T: Data, B: Data> Inputs<'s, K, T, B> {
         let main = Input { inlet, clock: stage.watch(&clock) };
         let broadcast = self.broadcast.map(DataStream::into_flow);
         let side_clock = broadcast.as_ref().map(|flow| flow.clock.clone());
+        let latency = side_clock.as_ref().map(|clock| CommitLatency::new(stage.context(), clock.sources()));
         let side = broadcast.map(|flow| Input {
             clock: stage.watch(&flow.clock),
             inlet: stage.broadcast_input(flow, Route::EveryWorker),
@@ -79,7 +83,18 @@ impl<'s, K: Data, T: Data, B: Data> Inputs<'s, K, T, B> {
         let ((output, stream), context, sides) = (stage.output(), stage.context(), stage.side_outlets());
         let function = Function::new(Setup::new(Some(context.clone())), self.key, make);
         let scheduler = Scheduler::new(function, self.mode);
-        let engine = Engine { context, main, routing, side, scheduler, holding, output, sides };
+        let engine = Engine {
+            context,
+            main,
+            routing,
+            side,
+            latency,
+            was_loaded: false,
+            scheduler,
+            holding,
+            output,
+            sides,
+        };
         DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(engine)))
     }
 }
@@ -89,6 +104,9 @@ struct Engine<K, T, B, U> {
     main: Input<T>,
     routing: Routing<T>,
     side: Option<Input<B>>,
+    latency: Option<CommitLatency>,
+    /// Whether the broadcast side was loaded before this tick. What comes while it loads is old, and not delayed.
+    was_loaded: bool,
     scheduler: Scheduler<K, T, B, U>,
     holding: Option<Holding>,
     output: Outlet<Record<U>>,
@@ -126,11 +144,19 @@ impl<K: Data, T: Data, B: Data, U: 'static> Operator for Engine<K, T, B, U> {
     fn close_tick(&mut self) -> Result {
         let side = self.side.as_mut().map_or_else(Arrivals::absent, Input::take);
         let waits_for_load = self.scheduler.waits_for(side.progress);
+        let was_loaded = mem::replace(&mut self.was_loaded, side.progress.loaded);
+        if let Some(latency) = self.latency.as_mut().filter(|_| was_loaded) {
+            side.batches.iter().flatten().for_each(|change| latency.note(change));
+        }
         let progress = self.scheduler.close_tick(
             self.main.take(),
             side,
             &mut Outputs { records: &mut self.output.batch(), sides: Sides::Job(&self.sides) },
         )?;
+        if let Some(latency) = &mut self.latency {
+            latency.report();
+            self.report_broadcast();
+        }
         if let Some(holding) = &mut self.holding {
             holding.announcer.announce(progress);
         }
@@ -145,6 +171,12 @@ impl<K: Data, T: Data, B: Data, U: 'static> Operator for Engine<K, T, B, U> {
 }
 
 impl<K: Data, T: Data, B: Data, U> Engine<K, T, B, U> {
+    fn report_broadcast(&self) {
+        let bytes = self.scheduler.function.setup.broadcast.iter().map(Slot::bytes).sum();
+        self.context.metric("broadcastStateSize").of_job().counter().set(bytes);
+        self.context.counter("numRecordsWaiting").set(self.scheduler.held_records() as u64);
+    }
+
     /// Sets the brake and the alarm for the time until the next tick.
     fn plan(&mut self, waits_for_load: bool) {
         if let Some(Holding { brake, wait, .. }) = &mut self.holding {

@@ -101,8 +101,9 @@ where
     }
 
     fn open(&mut self) -> Result {
-        // An alert on an increase needs the series to exist before the first late record.
+        // An alert on an increase needs the series to exist before the first such record.
         self.context.counter("numLateRecordsDropped");
+        self.context.counter("numRecordsWaiting");
         if self.rules.waits_for_load {
             self.hold_for_load(false);
         }
@@ -269,7 +270,9 @@ where
             if dropped.get() == 0 {
                 let (name, seconds) = (self.context.operator_name(), whole_seconds(needed));
                 tracing::warn!(
-                    "{name}: dropping late events; --history {seconds}s would have kept the first"
+                    "{name}: dropping late events; --history {seconds}s would have kept the first, which is at \
+                     line or offset {}",
+                    stamp.offset
                 );
             }
             dropped.add(1);

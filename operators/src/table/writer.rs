@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::history::Version;
 use super::{BroadcastTable, Edit, Store, TableIndex, TableKey, Uses};
 use crate::DataStream;
+use crate::commit_latency::CommitLatency;
 
 const DEFAULT_LIMIT: u64 = 2 << 30;
 
@@ -34,7 +35,7 @@ pub(super) fn build<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>>(
         uses: uses.clone(),
         status: Status { in_snapshot: false, ever_loaded: false, watermark: NO_TIME, horizon: NO_TIME },
         loaded: false,
-        sources: clock.sources(),
+        latency: CommitLatency::new(stage.context(), clock.sources()),
         will_write: Cell::new(false),
         next_prune: Instant::now(),
         next_expiry: None,
@@ -55,7 +56,7 @@ struct Writer<K, V, I> {
     status: Status,
     /// Whether the source has said so in this run.
     loaded: bool,
-    sources: Vec<Context>,
+    latency: CommitLatency,
     /// Whether the tick has waited for all earlier ones. Asking the clock again could give another answer.
     will_write: Cell<bool>,
     next_prune: Instant,
@@ -147,14 +148,13 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
     fn write(&mut self) -> Result {
         let shared = self.store.clone();
         let (mut store, now) = (shared.write().unwrap_or_else(PoisonError::into_inner), time::now());
-        let mut commits = Vec::new();
         for edit in self.input.take().into_iter().flatten() {
-            if self.loaded && edit.stamp.has_time() && commits.last() != Some(&edit.stamp.time) {
-                commits.push(edit.stamp.time);
+            if self.loaded {
+                self.latency.note(&edit);
             }
             self.apply(&mut store, edit, now);
         }
-        self.report_latency(&commits);
+        self.latency.report();
         store.prune(self.horizon());
         self.next_prune = Instant::now() + PRUNE_INTERVAL;
         if self.expiry_is_due() {
@@ -229,16 +229,6 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
 
     fn report_size(&self, store: &Store<K, V, I>) {
         self.context.metric("broadcastStateSize").of_job().counter().set(store.bytes());
-    }
-
-    /// Measures how long it has taken from each of these commits until readers see it, which they do from now on.
-    fn report_latency(&self, commits: &[Time]) {
-        if !commits.is_empty() {
-            let source = self.sources.iter().map(Context::operator_name).collect::<Vec<_>>().join(", ");
-            let (latency, now) =
-                (self.context.metric("latency").label("source", source).of_job().histogram(), time::now());
-            commits.iter().for_each(|&commit| latency.record(now.saturating_sub(commit).max(0)));
-        }
     }
 
     fn count_if_late(&self, wanted: Time, floor: Time) {

@@ -118,6 +118,8 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
             "pipeline.jars",
             "pipeline.classpaths",
             "pipeline.generic-types",
+            "pipeline.force-avro",
+            "pipeline.force-kryo",
             "pipeline.object-reuse",
             "pipeline.serialization-config",
             "python",
@@ -131,6 +133,9 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
             "taskmanager",
             "resourcemanager",
             "slotmanager",
+            "slot",
+            "task",
+            "client",
             "cluster",
             "high-availability",
             "historyserver",
@@ -146,6 +151,16 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
     ),
     ("state is held in memory", &["state.backend", "state.changelog", "io.tmp.dirs"]),
     (
+        "checkpoints have one format and one place, and savepoints are never claimed",
+        &[
+            "execution.checkpointing.local-backup",
+            "execution.checkpointing.snapshot-compression",
+            "execution.state-recovery.claim-mode",
+            "execution.state-recovery.from-local",
+            "state.storage",
+        ],
+    ),
+    (
         "checkpoints are always exactly once, taken one at a time, and kept when the job ends",
         &[
             "execution.checkpointing.mode",
@@ -155,6 +170,7 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
             "execution.checkpointing.aligned-checkpoint-timeout",
             "execution.checkpointing.max-concurrent-checkpoints",
             "execution.checkpointing.min-pause",
+            "execution.checkpointing.checkpoints-after-tasks-finish",
             "execution.checkpointing.interval-during-backlog",
             "execution.checkpointing.timeout",
             "execution.checkpointing.tolerable-failed-checkpoints",
@@ -168,6 +184,7 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
             "execution.runtime-mode",
             "execution.batch",
             "pipeline.operator-chaining",
+            "pipeline.auto-generate-uids",
             "table",
             "sql-client",
             "sql-gateway",
@@ -175,7 +192,8 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
     ),
     ("there are no file system plug-ins; S3 takes the keys under `s3`", &["fs"]),
     ("watermarks move with every batch of records", &["pipeline.auto-watermark-interval"]),
-    ("there is no TLS between processes, and no Kerberos", &["security"]),
+    ("a job takes its parameters from its own command line", &["pipeline.global-job-parameters"]),
+    ("REST is plain HTTP, and there is no TLS between processes and no Kerberos", &["security"]),
     ("flott has its own web server, whose `/metrics` replaces the reporters", &["rest", "web", "metrics"]),
 ];
 

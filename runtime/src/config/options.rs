@@ -97,6 +97,10 @@ pub struct Options {
     /// Read keys from Flink's config.yaml, nested or flat
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     pub config: Option<PathBuf>,
+
+    /// See [`Options::with_default`].
+    #[arg(skip)]
+    pub(crate) defaults: Vec<(String, String)>,
 }
 
 /// The form of a job's log.
@@ -122,6 +126,13 @@ impl Options {
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.properties.push((key.into(), value.into()));
+        self
+    }
+
+    /// Sets a configuration key unless the command line or the `--config` file does.
+    #[must_use]
+    pub fn with_default(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.defaults.push((key.into(), value.into()));
         self
     }
 }

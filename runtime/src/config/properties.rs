@@ -31,6 +31,7 @@ struct Given {
 impl Properties {
     pub(super) fn gather(options: &Options) -> Result<Self> {
         let mut properties = Self::default();
+        properties.overlay(&options.defaults, |name| format!("the job's default for {name}"));
         if let Some(path) = &options.config {
             let entries = read_yaml(path)
                 .map_err(|cause| Error::settings(format!("--config {}: {cause}", path.display())))?;

@@ -38,6 +38,16 @@ fn a_plain_job_is_one_process_without_checkpoints() {
 }
 
 #[test]
+fn a_jobs_own_default_gives_way_to_the_file_and_the_command_line() {
+    let config = file("pipeline.name: filed");
+    let in_file = format!("--config {}", config.path().display());
+    for (line, name) in [("", "own"), (&in_file, "filed"), ("-D pipeline.name=given", "given")] {
+        let options = options(line).with_default("pipeline.name", "own");
+        assert_eq!(Settings::resolve(&options).unwrap().job_name, name);
+    }
+}
+
+#[test]
 fn checkpoints_bring_flinks_default_restart_strategy() {
     let settings = settings("--checkpoint-dir state");
     assert_eq!((settings.checkpoint_interval, settings.retained_checkpoints), (Duration::from_secs(1), 1));

@@ -84,10 +84,10 @@ impl Page {
     }
 }
 
-/// Each label followed by a comma.
+/// Each label followed by a comma. Values are filtered as Flink's reporter does by default, and so need no escapes.
 fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let escaped = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-    pairs.into_iter().map(|(name, value)| format!("{}=\"{}\",", identifier(name), escaped(value))).collect()
+    let filtered = |value: &str| value.replace(|c: char| !c.is_ascii_alphanumeric() && c != ':', "_");
+    pairs.into_iter().map(|(name, value)| format!("{}=\"{}\",", identifier(name), filtered(value))).collect()
 }
 
 fn identifier(name: &str) -> String {
@@ -104,7 +104,7 @@ mod tests {
         page.add("taskmanager_job", "odd name.1", &labels([("a-b", "x\"} 1\n\\")]), Value::Whole(3));
         assert_eq!(
             page.0.into_values().collect::<String>(),
-            "# TYPE flink_taskmanager_job_odd_name_1 gauge\nflink_taskmanager_job_odd_name_1{a_b=\"x\\\"} 1\\n\\\\\"} 3\n"
+            "# TYPE flink_taskmanager_job_odd_name_1 gauge\nflink_taskmanager_job_odd_name_1{a_b=\"x___1__\"} 3\n"
         );
     }
 }

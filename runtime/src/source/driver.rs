@@ -28,6 +28,9 @@ impl<'s> Graph<'s> {
         pace.iter().for_each(|pace| context.control().add_pace(context.node(), pace.clone()));
         context.control().add_source(context.activator().clone());
         context.sheet().set_source();
+        if context.processes() > 1 {
+            context.per_process(|| input.source.premise()).iter().for_each(|fact| self.depends_on(fact));
+        }
         let origins = vec![context.clone()];
         node.set_task(Driver {
             context,

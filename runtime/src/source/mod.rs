@@ -29,6 +29,12 @@ pub trait Source: 'static {
     /// How far one partition has been read. It is saved in checkpoints.
     type Position: Data;
 
+    /// One line on what every process of a cluster must see alike, lest some input be left to one that lacks it.
+    /// Processes that differ in it refuse each other.
+    fn premise(&self) -> Option<String> {
+        None
+    }
+
     /// Called before the first poll, to [add](Reader::add_partition) this worker's partitions. `restored` has the
     /// positions that all workers saved, since the partitions may be shared out differently now.
     fn open(

@@ -203,3 +203,18 @@ fn a_closed_pipe_ends_the_job_quietly() {
     job.stderr.take().unwrap().read_to_string(&mut log).unwrap();
     assert_eq!((job.wait().unwrap().code(), log.as_str()), (Some(0), ""));
 }
+
+#[test]
+fn a_closed_pipe_that_cuts_another_output_short_is_reported() {
+    let half = ("half.csv", "id,predicate\neven,n % 2 = 0\n");
+    let work = Workspace::with(&[("e.jsonl", &lines(0..50_000, |n| json!({"n": n}))), half]);
+    for (outputs, status) in [("--output kept.jsonl --unmatched -", 1), ("--unmatched kept.jsonl", 0)] {
+        let mut command = work.command(&format!("match --events e.jsonl --rules half.csv {outputs}"));
+        let mut job = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        drop(job.stdout.take());
+        let ended = job.wait_with_output().unwrap();
+        let log = String::from_utf8_lossy(&ended.stderr);
+        assert_eq!(ended.status.code(), Some(status), "{log}");
+        assert!(log.contains("kept.jsonl") && log.contains("a pipe was closed"), "{log}");
+    }
+}

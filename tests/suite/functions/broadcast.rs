@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use flott::connectors::FromIter;
-use flott::runtime::Brake;
+use flott::runtime::{Brake, time};
 use flott::{
     BroadcastContext, BroadcastProcessFunction, BroadcastState, Change, Collector, Harness, IntoInput,
     KeyedBroadcastContext, KeyedBroadcastProcessFunction, KeyedContext, ListState, NO_TIME, Options,
@@ -14,6 +14,7 @@ use flott::{
 use flott_tests::checkpoints::CheckpointFolder;
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;
+use flott_tests::rest::Rest;
 use tempfile::tempdir;
 
 use super::{checkpointed, rescaled, timed};
@@ -89,6 +90,22 @@ fn records_wait_until_the_broadcast_side_is_loaded() {
         prices.set_loaded();
         assert_eq!(sorted(job.next(3)), [(1, 10), (2, 20), (3, 0)]);
     });
+}
+
+#[test]
+fn the_state_reports_its_size_and_how_long_a_change_took() {
+    let (rest, ids, prices) = (Rest::default(), Feed::new(1), Feed::new(1));
+    let mut job = priced(&rest.options(&Options::default().with_workers(1)), &ids, &prices, true);
+    let series = |name: &str| rest.series(&format!("flink_taskmanager_job_{name}"), &[]);
+    prices.set_loaded();
+    ids.send(0, [1]);
+    assert_eq!(job.next(1), [(1, 0)]);
+
+    prices.commit(0, time::now() - 60_000, [Change::Upsert((1, 10))]);
+    eventually("a latency", || series("latency").first().is_some_and(|latency| *latency >= 60_000.0));
+    eventually("a size", || series("broadcastStateSize") > vec![0.0]);
+    prices.send(0, [Change::Delete((1, 10))]);
+    eventually("no size", || series("broadcastStateSize") == [0.0]);
 }
 
 #[test]

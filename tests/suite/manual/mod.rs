@@ -1,6 +1,7 @@
 //! The README and the manual hold. Their Rust is tested as doctests of the examples.
 
 mod page;
+mod walkthroughs;
 
 use std::fs;
 use std::process::Command;
@@ -39,7 +40,8 @@ fn try_script(workspace: &Workspace, script: &str) -> String {
         let words = Vec::from_iter(words.iter().map(String::as_str));
         let is_example = |name| repository().join(format!("examples/src/bin/{name}.rs")).exists();
         let (program, arguments) = match &words[..] {
-            ["flott", arguments @ ..] => ("flott", arguments),
+            ["flott", arguments @ ..]
+            | ["cargo", "run", "--release", "--bin", "flott", "--", arguments @ ..] => ("flott", arguments),
             ["cargo", "run", "--bin", name, rest @ ..] if is_example(name) => {
                 (*name, rest.strip_prefix(&["--"]).unwrap_or(rest))
             }

@@ -52,6 +52,15 @@ fn processes_that_differ_end_before_any_output_and_are_not_restarted() {
 }
 
 #[test]
+fn hosts_that_see_different_files_refuse_each_other() {
+    let (shops, addresses) = ([Shop::new(), Shop::new()], addresses::<2>());
+    shops[0].files.write("orders/2.jsonl", "");
+    for job in [0, 1].map(|process| shops[process].start(&["-p 1", &place(&addresses, process)])) {
+        job.finish().failed(2, &["folder of 3 files", "folder of 2 files"]);
+    }
+}
+
+#[test]
 fn a_process_with_the_wrong_secret_is_turned_away_and_the_right_one_still_joins() {
     let (shop, addresses) = (Shop::new(), addresses::<2>());
     shop.files.write("right", "correct horse\n");

@@ -21,10 +21,14 @@ fn a_job_is_listed_saved_and_stopped_and_the_next_can_start_at_once() {
     let (rest, job) = start(&workspace, &format!("{SUPERVISED} -D pipeline.name=screening"));
     let id = rest.running_job().replace("/jobs/", "");
     let ask = |words: &str| workspace.run(&format!("{words} -m {}", rest.address));
-    assert!(ask("list").succeeded().stdout.ends_with(&format!(" : {id} : screening (RUNNING)\n")));
+    assert!(ask("list -r").succeeded().stdout.ends_with(&format!(" : {id} : screening (RUNNING)\n")));
     ask("savepoint").failed(1, &["savepoint-dir"]);
     ask(&format!("cancel {:032}", 7)).failed(1, &["Job could not be found"]);
-    let saved = [ask("savepoint saved"), ask(&format!("savepoint {id} saved")), ask("stop -p saved")];
+    let saved = [
+        ask("savepoint saved"),
+        ask(&format!("savepoint {id} saved --type canonical")),
+        ask("stop -p saved"),
+    ];
     let saved = saved.map(|ended| ended.succeeded().stdout);
     assert!(saved.iter().all(|path| path.contains("/saved/savepoint-")), "{saved:?}");
 
@@ -35,6 +39,16 @@ fn a_job_is_listed_saved_and_stopped_and_the_next_can_start_at_once() {
     next.stop().succeeded();
     assert_eq!(workspace.records("out").len(), 200);
     ask("list").failed(1, &["no job answers", "--rest"]);
+}
+
+#[test]
+fn a_job_can_be_saved_as_it_is_cancelled() {
+    let workspace = workspace();
+    let (rest, job) = start(&workspace, SUPERVISED);
+    rest.running_job();
+    let path = workspace.run(&format!("cancel -s saved -m {}", rest.address)).succeeded().stdout;
+    assert!(std::path::Path::new(path.trim_end()).is_dir(), "{path}");
+    job.finish().succeeded();
 }
 
 #[test]

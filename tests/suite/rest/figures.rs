@@ -45,7 +45,7 @@ fn vertices_show_their_edges_counts_and_watermarks() {
     rest.until(&format!("{sum}/watermarks"), |all| *all == json!([watermark(0), watermark(1)]));
     let total = rest.get(&format!("/v1{sum}/subtasks/metrics?get=numRecordsIn&agg=sum"));
     assert_eq!(total, json!([{"id": "numRecordsIn", "sum": 100.0}]));
-    let labels = [r#"job_name="a \"job\"""#, r#"task_name="sum""#];
+    let labels = [r#"job_name="a__job_""#, r#"task_name="sum""#];
     assert_eq!(rest.series("flink_taskmanager_job_task_numRecordsIn", &labels).iter().sum::<f64>(), 100.0);
     assert_eq!(rest.series("flink_taskmanager_job_numRecordsInBroadcast", &[]), [1.0, 1.0]);
 

@@ -18,10 +18,8 @@ use crate::{inspect, velocity};
 
 const MAX_DELAY: Duration = Duration::from_secs(1);
 
-/// What the demo sets unless the command line does.
-const DEFAULTS: [(&str, &str); 4] = [
+const DEFAULTS: [(&str, &str); 3] = [
     ("pipeline.name", "Order screening demo"),
-    ("rest.bind-port", "8081-8181"),
     ("execution.checkpointing.interval", "5s"),
     ("restart-strategy.type", "none"),
 ];
@@ -42,12 +40,13 @@ pub(super) struct DemoArgs {
 
 impl DemoArgs {
     pub(super) fn run(self) -> Result {
-        let Self { rate, watch_list, mut runtime } = self;
+        let Self { rate, watch_list, runtime } = self;
         let scratch =
             tempfile::tempdir().map_err(|cause| Error::io("make a folder for checkpoints", cause))?;
         let folder = scratch.path().display().to_string();
-        let defaults = DEFAULTS.into_iter().chain([("execution.checkpointing.dir", &*folder)]);
-        runtime.properties.splice(..0, defaults.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        let port = runtime.rest.is_none().then_some(("rest.port", "8081-8181"));
+        let defaults = DEFAULTS.into_iter().chain([("execution.checkpointing.dir", &*folder)]).chain(port);
+        let runtime = defaults.fold(runtime, |runtime, (key, value)| runtime.with_default(key, value));
         super::say_in(runtime.log_format);
         let faults = Faults::default();
         run(runtime, move |env| build(env, Orders::new(rate), RuleChanges::new(watch_list), &faults))

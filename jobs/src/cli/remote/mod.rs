@@ -20,6 +20,10 @@ const CANCEL_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub(super) struct ListArgs {
+    /// Taken for the sake of scripts written for `flink list`. A server has one job, which is always listed
+    #[arg(long = "all", short = 'a', alias = "running", short_alias = 'r')]
+    _all: bool,
+
     #[command(flatten)]
     target: Target,
 }
@@ -33,6 +37,9 @@ pub(super) struct SavepointArgs {
     /// A folder or s3: URL to put it under; the job's execution.checkpointing.savepoint-dir unless given
     #[arg(value_name = "DIR")]
     folder: Option<String>,
+
+    #[command(flatten)]
+    _format: Format,
 
     #[command(flatten)]
     target: Target,
@@ -52,6 +59,9 @@ pub(super) struct StopArgs {
     drain: bool,
 
     #[command(flatten)]
+    _format: Format,
+
+    #[command(flatten)]
     target: Target,
 }
 
@@ -60,8 +70,19 @@ pub(super) struct CancelArgs {
     /// The job's id, to make sure that it is this job
     job: Option<String>,
 
+    /// First take a savepoint under this folder or s3: URL
+    #[arg(long, short = 's', alias = "withSavepoint", value_name = "DIR")]
+    with_savepoint: Option<String>,
+
     #[command(flatten)]
     target: Target,
+}
+
+#[derive(clap::Args)]
+struct Format {
+    /// Taken for the sake of scripts written for `flink`. There is only one format
+    #[arg(long = "type", value_name = "FORMAT", value_parser = ["canonical", "native"])]
+    _name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +130,14 @@ impl StopArgs {
 impl CancelArgs {
     pub(super) fn run(self) -> Result {
         let client = self.target.connect()?;
+        if let Some(folder) = absolute(self.with_savepoint)? {
+            return save(
+                &client,
+                self.job,
+                "savepoints",
+                json!({"target-directory": folder, "cancel-job": true}),
+            );
+        }
         let (id, deadline) = (job_id(&client, self.job)?, Instant::now() + CANCEL_PATIENCE);
         client.send::<Value>(Method::PATCH, &["jobs", &id], None)?;
         // The server ends with its job.

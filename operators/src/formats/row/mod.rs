@@ -19,7 +19,6 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use prefetch_index::prefetch_index;
 use serde::Deserialize;
 
 use self::block::{Block, Record};
@@ -217,16 +216,16 @@ impl<'a> View<'a> {
         &self.block_text[(self.start + start) as usize..(self.start + end) as usize]
     }
 
-    /// Starts to fetch the record's spans and text, or both ends of long ones.
+    /// Brings the record's spans and text into the cache, or both ends of long ones. It reads them, because a processor
+    /// drops most of a burst of hints. The result is there only to be depended on.
     #[inline(always)]
-    fn prefetch(self) {
-        for span in [0, CACHE_LINE / size_of::<Span>(), self.spans.len().wrapping_sub(1)] {
-            prefetch_index(self.spans, span);
-        }
-        let (start, end) = (self.start as usize, self.end as usize);
-        for byte in [start, start + CACHE_LINE, start + 2 * CACHE_LINE, end] {
-            prefetch_index(self.block_text.as_bytes(), byte);
-        }
+    fn touch(self) -> u32 {
+        let (text, start, end) = (self.block_text.as_bytes(), self.start as usize, self.end as usize);
+        let bytes = [start, start + CACHE_LINE, start + 2 * CACHE_LINE, end.wrapping_sub(1)];
+        let spans = [0, CACHE_LINE / size_of::<Span>(), self.spans.len().wrapping_sub(1)];
+        let bytes = bytes.map(|at| text.get(at).map_or(0, |&byte| u32::from(byte)));
+        let spans = spans.map(|at| self.spans.get(at).map_or(0, |span| span.start));
+        bytes.into_iter().chain(spans).fold(0, |all, one| all | one)
     }
 
     #[inline(always)]

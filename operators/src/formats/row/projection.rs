@@ -1,5 +1,6 @@
 //! Reading the same few fields of many rows.
 
+use std::hint::black_box;
 use std::sync::Arc;
 
 use super::{NameId, Names, Row, View};
@@ -65,14 +66,14 @@ impl Projection {
     }
 
     /// The fields of the first of `rows`, and of those after it that were read along with it. Unlike the results of
-    /// [`Projection::read`], these can be held side by side, and the processor starts to fetch them all.
+    /// [`Projection::read`], these can be held side by side, and all are fetched from memory together.
     pub fn read_run<'p, 'r>(&'p mut self, rows: impl IntoIterator<Item = &'r Row>) -> Vec<Projected<'p, 'r>> {
         let mut rows = rows.into_iter().peekable();
         let Some(&first) = rows.peek() else { return Vec::new() };
         let (ids, mut run) = (self.read(first).ids, Vec::with_capacity(rows.size_hint().0));
         let alike = rows.take_while(|row| Arc::ptr_eq(&row.block.names, &first.block.names));
         run.extend(alike.map(|row| Projected { ids, view: row.view() }));
-        run.iter().for_each(|fields| fields.view.prefetch());
+        black_box(run.iter().fold(0, |all, fields| all | fields.view.touch()));
         run
     }
 

@@ -18,29 +18,42 @@ use crate::{BroadcastContext, Change, ProcessContext};
 /// Writing takes a [`BroadcastContext`], which only `process_broadcast_element` has. So this compiles:
 ///
 /// ```
-/// # use flott_operators::{BroadcastState, KeyedBroadcastContext, KeyedContext};
-/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
-///     rules.read(context).get(&7);
-/// }
+/// # use flott_operators::*;
+/// # use flott_runtime::Result;
+/// struct Blocklist(BroadcastState<u32, ()>);
 ///
-/// fn process_broadcast_element(rules: &BroadcastState<u32, String>, context: &mut KeyedBroadcastContext<u64>) {
-///     rules.write(context).remove(&7);
+/// impl KeyedBroadcastProcessFunction<u32, u32, u32> for Blocklist {
+///     type Out = bool;
+///
+///     fn process_element(&mut self, user: u32, context: &mut KeyedContext<u32>, out: &mut Collector<bool>) -> Result {
+///         Ok(out.collect(self.0.read(context).contains(&user)))
+///     }
+///
+///     fn process_broadcast_element(
+///         &mut self,
+///         user: u32,
+///         context: &mut KeyedBroadcastContext<u32>,
+///         _: &mut Collector<bool>,
+///     ) -> Result {
+///         self.0.write(context).insert(user, ());
+///         Ok(())
+///     }
 /// }
 /// ```
 ///
-/// and neither of these does:
+/// and with the context of `process_element`, neither of these does:
 ///
 /// ```compile_fail,E0308
 /// # use flott_operators::{BroadcastState, KeyedContext};
-/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
-///     rules.write(context).remove(&7);
+/// fn process_element(users: &BroadcastState<u32, ()>, context: &mut KeyedContext<u32>) {
+///     users.write(context).remove(&7);
 /// }
 /// ```
 ///
 /// ```compile_fail,E0596
 /// # use flott_operators::{BroadcastState, KeyedContext};
-/// fn process_element(rules: &BroadcastState<u32, String>, context: &mut KeyedContext<u64>) {
-///     rules.read(context).remove(&7);
+/// fn process_element(users: &BroadcastState<u32, ()>, context: &mut KeyedContext<u32>) {
+///     users.read(context).remove(&7);
 /// }
 /// ```
 pub struct BroadcastState<K, V> {
@@ -72,6 +85,8 @@ pub struct BroadcastMap<K, V> {
     entries: SharedMap<K, (Arc<V>, Time)>,
     /// The same entries, so that all workers and all runs go through them in one order.
     sorted: BTreeMap<K, Arc<V>>,
+    /// The serialized size of the values.
+    value_bytes: u64,
     /// The snapshot that [`BroadcastMap::apply`] is gathering, if `gathering`.
     snapshot: SharedMap<K, V>,
     gathering: bool,
@@ -85,7 +100,7 @@ impl<K: Data + Ord + Hash, V: Data> BroadcastMap<K, V> {
     fn new(ttl: Option<Duration>) -> Self {
         let (entries, snapshot, ttl) = (SharedMap::default(), SharedMap::default(), ttl.map(time::millis));
         let (sorted, expiries) = (BTreeMap::new(), VecDeque::new());
-        Self { entries, sorted, snapshot, gathering: false, ttl, now: NO_TIME, expiries }
+        Self { entries, sorted, value_bytes: 0, snapshot, gathering: false, ttl, now: NO_TIME, expiries }
     }
 
     /// The value of `key`.
@@ -130,9 +145,10 @@ impl<K: Data + Ord + Hash, V: Data> BroadcastMap<K, V> {
         // What is there from the beginning of time has no date to count from.
         let expiry = self.ttl.filter(|_| self.now > NO_TIME + 1).map(|ttl| self.now.saturating_add(ttl));
         self.expiries.extend(expiry.map(|expiry| (expiry, key.clone())));
+        self.value_bytes += serialized_size(&value);
         let value = Arc::new(value);
         self.entries.insert(key.clone(), (value.clone(), expiry.unwrap_or(END_OF_TIME)));
-        self.sorted.insert(key, value).map(Arc::unwrap_or_clone)
+        self.sorted.insert(key, value).map(|old| self.release(old))
     }
 
     /// Removes `key`, and gives its value.
@@ -141,7 +157,12 @@ impl<K: Data + Ord + Hash, V: Data> BroadcastMap<K, V> {
         K: Borrow<Q>,
     {
         self.entries.remove(key);
-        self.sorted.remove(key).map(Arc::unwrap_or_clone)
+        self.sorted.remove(key).map(|old| self.release(old))
+    }
+
+    fn release(&mut self, value: Arc<V>) -> V {
+        self.value_bytes = self.value_bytes.saturating_sub(serialized_size(&value));
+        Arc::unwrap_or_clone(value)
     }
 
     /// Removes all entries.
@@ -149,6 +170,7 @@ impl<K: Data + Ord + Hash, V: Data> BroadcastMap<K, V> {
         self.entries.clear();
         self.sorted.clear();
         self.expiries.clear();
+        self.value_bytes = 0;
     }
 
     /// Keeps the map equal to the table whose changelog this is, with each row under its `key`.
@@ -185,11 +207,17 @@ impl<K: Data + Ord + Hash, V: Data> Slot for BroadcastMap<K, V> {
         states.shared(&format!("gathering of {name}"), &mut self.gathering)?;
         if states.is_restoring() {
             self.sorted = self.entries.iter().map(|(key, (value, _))| (key.clone(), value.clone())).collect();
+            self.value_bytes = self.values().map(serialized_size).sum();
             let expiring = self.entries.iter().filter(|(_, (_, expiry))| *expiry != END_OF_TIME);
             self.expiries = expiring.map(|(key, (_, expiry))| (*expiry, key.clone())).collect();
             self.expiries.make_contiguous().sort_by_key(|(expiry, _)| *expiry);
         }
         Ok(())
+    }
+
+    fn bytes(&self) -> u64 {
+        // A key is in both maps, which are often half empty.
+        self.value_bytes + (self.len() * (4 * size_of::<(K, Arc<V>)>() + size_of::<V>())) as u64
     }
 
     fn pass_time(&mut self, now: Time) {
@@ -200,4 +228,8 @@ impl<K: Data + Ord + Hash, V: Data> Slot for BroadcastMap<K, V> {
             }
         }
     }
+}
+
+fn serialized_size(value: &impl Data) -> u64 {
+    bincode::serialized_size(value).unwrap_or(0)
 }

@@ -42,6 +42,11 @@ pub(super) trait Slot: Any {
         Vec::new()
     }
 
+    /// About how much memory broadcast state takes.
+    fn bytes(&self) -> u64 {
+        0
+    }
+
     /// How many values are held for keys, expired or not.
     fn keyed_entries(&self) -> usize {
         0

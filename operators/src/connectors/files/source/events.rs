@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use flott_runtime::{Context, Counter, Data, Partition, Poll, Reader, Result, Source};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cursor::Reading;
 use super::emit;
 use super::intake::Supply;
-use super::listing::is_pipe;
+use super::listing::{is_pipe, list};
 use super::pipe::Pipe;
 use super::share::Share;
 use super::tracked::FilePosition;
@@ -53,6 +54,14 @@ impl<T> FileSource<T> {
 impl<T: Data> Source for FileSource<T> {
     type Record = T;
     type Position = FilePosition;
+
+    /// A followed folder is exempt, because its files come while the hosts start.
+    fn premise(&self) -> Option<String> {
+        let files = (!self.reading.follow && self.path.is_dir()).then(|| list(&self.path).ok())??;
+        let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+        let digest = xxh3_64(names.join("\n").as_bytes()) as u32;
+        Some(format!("a source folder of {} files, whose names hash to {digest:08x}", names.len()))
+    }
 
     fn open(
         &mut self,
