@@ -45,6 +45,8 @@ pub(crate) struct RuleIndex {
     root: Node,
     /// By id.
     rules: Vec<Option<Box<Rule>>>,
+    /// By id, whether the rule is TRUE for every event that it is a candidate for. Then it need not be fetched.
+    is_exact: Vec<bool>,
     dimensions: Dimensions,
     fields: Pool<String>,
     insertions: u64,
@@ -53,8 +55,6 @@ pub(crate) struct RuleIndex {
 struct Rule {
     /// The predicate, reading the index's slots.
     condition: Expr,
-    /// Whether it is TRUE for every event that it is a candidate for.
-    is_exact: bool,
     /// Tells this rule from any other that has had its id. Later rules have greater ones.
     serial: u64,
     slots: Box<[usize]>,
@@ -76,9 +76,10 @@ impl RuleIndex {
             filing
         };
         let filings = plan::alternatives(&condition).into_iter().map(file).collect();
-        let is_exact = plan::is_exact(&condition);
         self.rules.resize_with(self.rules.len().max(id as usize + 1), || None);
-        self.rules[id as usize] = Some(Box::new(Rule { condition, is_exact, serial, slots, filings }));
+        self.is_exact.resize(self.rules.len(), false);
+        self.is_exact[id as usize] = plan::is_exact(&condition);
+        self.rules[id as usize] = Some(Box::new(Rule { condition, serial, slots, filings }));
     }
 
     /// Removes the rule with this id, if there is one.

@@ -91,7 +91,7 @@ impl Scratch {
             let Some(rule) = index.rules[id as usize].as_ref().filter(|_| is_new && accept(id)) else {
                 continue;
             };
-            if rule.is_exact || evaluator.truth(&rule.condition) == Some(true) {
+            if index.is_exact[id as usize] || evaluator.truth(&rule.condition) == Some(true) {
                 out.push(id);
             }
             while let Some(failure) = evaluator.failures.pop() {

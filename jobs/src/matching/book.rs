@@ -8,12 +8,15 @@ use foldhash::HashMap;
 
 use super::Rule;
 use crate::index::RuleIndex;
+use crate::velocity::{Mark, Velocity};
 
 /// Every rule version that the table holds, each under a number by which the [`RuleIndex`] knows it.
 #[derive(Default)]
 pub(crate) struct RuleBook {
     pub(super) index: RuleIndex,
     by_number: Vec<Option<Arc<Rule>>>,
+    /// By number too. They are apart from the rules, so that an event which passes many need not visit each.
+    marks: Vec<Option<Mark>>,
     free_numbers: Vec<u32>,
     /// By a version's address: its number, and how often the table holds it.
     numbers: HashMap<usize, (u32, u32)>,
@@ -27,6 +30,12 @@ impl RuleBook {
     #[inline]
     pub(super) fn rule(&self, number: u32) -> Option<&Arc<Rule>> {
         self.by_number.get(number as usize)?.as_ref()
+    }
+
+    /// The mark of that version, if it is a velocity rule.
+    #[inline]
+    pub(super) fn mark(&self, number: u32) -> Option<Mark> {
+        *self.marks.get(number as usize)?
     }
 
     pub(super) fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
@@ -52,9 +61,11 @@ impl TableIndex<String, Arc<Rule>> for RuleBook {
         let (_, holders) = self.numbers.entry(Arc::as_ptr(rule).addr()).or_insert_with(|| {
             let number = self.free_numbers.pop().unwrap_or_else(|| {
                 self.by_number.push(None);
+                self.marks.push(None);
                 self.by_number.len() as u32 - 1
             });
             self.by_number[number as usize] = Some(rule.clone());
+            self.marks[number as usize] = rule.velocity.as_deref().map(Velocity::mark);
             self.index.insert(number, &rule.predicate);
             (number, 0)
         });

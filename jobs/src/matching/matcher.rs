@@ -66,10 +66,10 @@ impl Matcher {
 
     fn emit(&mut self, event: &Row, book: &RuleBook, out: &mut Collector<'_, Match>) -> Result<bool> {
         let mut matched = Vec::new();
-        for rule in self.found.iter().filter_map(|&number| book.rule(number)) {
-            match &rule.velocity {
-                None => matched.push(rule),
-                Some(velocity) => self.sighter.pass(velocity),
+        for &number in &self.found {
+            match book.mark(number) {
+                None => matched.extend(book.rule(number)),
+                Some(mark) => self.sighter.pass(mark, || book.rule(number)?.velocity.as_deref()),
             }
         }
         // The index's numbers depend on the table's past, and the order of the output should not.

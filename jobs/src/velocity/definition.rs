@@ -25,6 +25,13 @@ pub(crate) struct Velocity {
     pub(crate) fingerprint: u64,
 }
 
+/// All that a sighting needs of a rule.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub(super) grouping: u32,
+    pub(super) fingerprint: u64,
+}
+
 impl Velocity {
     pub(crate) fn compile(rule: &RuleText, text: &VelocityText) -> Result<Self, Flaw> {
         let refusal = match (text.time_window.is_empty(), text.alert_when.is_empty()) {
@@ -62,6 +69,10 @@ impl Velocity {
         let details = [&text.group_by, &text.time_window, &text.alert_when, &text.cooldown];
         self.fingerprint =
             hash_texts([&self.series.to_string()].into_iter().chain(details).chain(&rule.extra));
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        Mark { grouping: self.grouping, fingerprint: self.fingerprint }
     }
 
     /// For how long an event can make a difference.

@@ -101,6 +101,7 @@ impl Engine {
     /// Starts to fetch what `sightings` will need, which after their wait is seldom in any cache.
     pub(super) fn prefetch<'a>(&self, sightings: impl Iterator<Item = &'a Sighting> + Clone) {
         sightings.clone().for_each(|sighting| prefetch_all(&sighting.rules));
+        sightings.clone().for_each(|sighting| prefetch_all(sighting.event.raw().as_bytes()));
         let groups = sightings.filter_map(|sighting| self.groups.get(&sighting.group));
         let groups: SmallVec<[_; 64]> = groups.inspect(|group| group.prefetch()).collect();
         groups.iter().for_each(|group| group.prefetch_contents());
@@ -169,7 +170,7 @@ impl Engine {
         self.groups.retain(|_, group| group.expire(now));
         let longest = self.plans.values().map(|plan| plan.velocity.memory()).max();
         self.sweep_after = self.groups.len().max(1024);
-        self.sweep_at = longest.map_or(END_OF_TIME, |longest| now.saturating_add(longest / 4 + 1));
+        self.sweep_at = longest.map_or(END_OF_TIME, |longest| now.saturating_add(longest / 2 + 1));
     }
 
     /// Frees the state of the rules that have left the `book`, and have no sightings after `now`. With `aligned`

@@ -24,7 +24,7 @@ mod sighting;
 mod unmatched;
 mod window;
 
-pub(crate) use self::definition::Velocity;
+pub(crate) use self::definition::{Mark, Velocity};
 pub(crate) use self::incarnation::tell_incarnations_apart;
 pub(crate) use self::late::LATE;
 pub(crate) use self::operator::watch;

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::Velocity;
+use super::{Mark, Velocity};
 use crate::fields::{Selector, append_key};
 
 /// The matcher's side output.
@@ -47,21 +47,25 @@ pub(crate) struct Sighter {
 }
 
 impl Sighter {
-    /// Notes that the current event passes a rule.
+    /// Notes that the current event passes a rule. The `rule` itself is asked for only if its grouping is new.
     #[inline]
-    pub(crate) fn pass(&mut self, rule: &Velocity) {
-        let known = self.passed[..self.groupings].iter().position(|(grouping, _)| *grouping == rule.grouping);
-        let position = known.unwrap_or_else(|| self.begin_grouping(rule));
-        self.passed[position].1.push(rule.fingerprint);
+    pub(crate) fn pass<'r>(&mut self, mark: Mark, rule: impl FnOnce() -> Option<&'r Velocity>) {
+        let known = self.passed[..self.groupings].iter().position(|(grouping, _)| *grouping == mark.grouping);
+        let position = known.unwrap_or_else(|| {
+            let names = || rule().into_iter().flat_map(|rule| &rule.group_by);
+            self.selectors
+                .entry(mark.grouping)
+                .or_insert_with(|| names().map(|name| Selector::new(name)).collect());
+            self.begin_grouping(mark)
+        });
+        self.passed[position].1.push(mark.fingerprint);
     }
 
-    fn begin_grouping(&mut self, rule: &Velocity) -> usize {
-        let selectors = || rule.group_by.iter().map(|name| Selector::new(name)).collect();
-        self.selectors.entry(rule.grouping).or_insert_with(selectors);
+    fn begin_grouping(&mut self, mark: Mark) -> usize {
         self.groupings += 1;
         self.passed.resize_with(self.passed.len().max(self.groupings), Default::default);
         let (grouping, rules) = &mut self.passed[self.groupings - 1];
-        *grouping = rule.grouping;
+        *grouping = mark.grouping;
         rules.clear();
         self.groupings - 1
     }

@@ -8,8 +8,8 @@ use flott_runtime::{Error, Result};
 use super::listing::unreadable;
 use crate::formats::{Decoded, Decoder, Input};
 
-/// A block, its rows and the next few ticks fit in a core's second-level cache.
-pub(super) const BLOCK_BYTES: usize = 128 << 10;
+/// Large enough that a tick's cost in exchange and progress tracking is small beside that of its records.
+pub(super) const BLOCK_BYTES: usize = 512 << 10;
 
 const BLOCK_RECORDS: usize = 4096;
 
