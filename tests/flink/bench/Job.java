@@ -54,6 +54,8 @@ final class Job {
   Job(String[] arguments) throws IOException {
     options = ParameterTool.fromArgs(arguments);
     Configuration settings = Recorder.loopback().set(PipelineOptions.OBJECT_REUSE, true);
+    // A type that falls back to Kryo, which halves Flink's speed, must fail the job.
+    settings.set(PipelineOptions.GENERIC_TYPES, false);
     settings.addAll(options.getConfiguration());
     if (options.has("checkpoints")) {
       checkpoint(settings, TimeUtils.parseDuration(options.get("checkpoints")));

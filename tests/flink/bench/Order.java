@@ -18,12 +18,12 @@ public final class Order {
     order.line = line;
     try (JsonParser parser = Json.FACTORY.createParser(line)) {
       parser.nextToken();
-      order.readObject(parser);
+      order.readFields(parser);
     }
     return order;
   }
 
-  private void readObject(JsonParser parser) throws IOException {
+  private void readFields(JsonParser parser) throws IOException {
     for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
       parser.nextToken();
       switch (name) {
@@ -35,7 +35,7 @@ public final class Order {
         case "country" -> country = parser.getText();
         case "channel" -> channel = parser.getText();
         case "sku" -> sku = parser.getText();
-        case "customer", "address", "item", "payment" -> readObject(parser);
+        case "customer", "address", "item", "payment" -> readFields(parser);
         default -> parser.skipChildren();
       }
     }
