@@ -97,7 +97,7 @@ fn figures_and_orders_span_all_processes() {
     rest.until("/rules", |all| each(&all["rules"], "hits") == json!([100, 100, 0]));
     let pids = each(&rest.get("/taskmanagers")["taskmanagers"], "pid");
     assert_eq!(pids, json!([first.id(), second.id()]));
-    let read = ["process-0", "process-1"].map(|process| {
+    let read = ["process_0", "process_1"].map(|process| {
         rest.series("flink_taskmanager_job_task_numRecordsIn", &[r#"task_name="match""#, process])[0]
     });
     assert!(read[0] + read[1] == 200.0 && !read.contains(&0.0), "{read:?}");
