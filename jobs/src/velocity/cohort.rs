@@ -12,11 +12,9 @@ use smallvec::SmallVec;
 
 use super::ceiling::{Ceiling, Measure};
 use super::numbering::SeriesSet;
+use super::passed::{MAX_WEIGHT, Passed};
 use super::plan::Plan;
 use crate::matching::Rule;
-
-/// The cohorts are forgotten when together they have this many members.
-const MAX_MEMBERS: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Cohort {
@@ -83,26 +81,27 @@ impl Cohort {
 #[derive(Default)]
 pub(super) struct Cohorts {
     known: HashMap<u64, Cohort>,
-    members: usize,
+    weight: usize,
 }
 
 impl Cohorts {
     /// They must be forgotten when `plans` lose or renumber a rule.
     #[inline]
-    pub(super) fn of(&mut self, rules: &[u64], plans: &mut HashMap<u64, Plan>) -> &Cohort {
-        if self.members > MAX_MEMBERS {
+    pub(super) fn of(&mut self, rules: &Passed, plans: &mut HashMap<u64, Plan>) -> &Cohort {
+        if self.weight > MAX_WEIGHT {
             self.forget(plans);
         }
-        self.known.entry(sum(rules)).or_insert_with(|| {
-            self.members += rules.len() + 8;
-            Cohort::of(rules, plans)
+        self.known.entry(rules.sum).or_insert_with(|| {
+            self.weight += rules.weight();
+            Cohort::of(&rules.fingerprints, plans)
         })
     }
 
     /// Notes a sighting once for all its `rules`, if they are a known cohort.
     #[inline]
-    pub(super) fn note_sighting(&mut self, rules: &[u64], time: Time) -> bool {
-        let cohort = self.known.get_mut(&sum(rules)).filter(|cohort| cohort.members.len() == rules.len());
+    pub(super) fn note_sighting(&mut self, rules: &Passed, time: Time) -> bool {
+        let cohort =
+            self.known.get_mut(&rules.sum).filter(|cohort| cohort.members.len() == rules.fingerprints.len());
         cohort.map(|cohort| cohort.last_sighting = cohort.last_sighting.max(Some(time))).is_some()
     }
 
@@ -115,9 +114,4 @@ impl Cohorts {
             }
         }
     }
-}
-
-#[inline]
-fn sum(fingerprints: &[u64]) -> u64 {
-    fingerprints.iter().fold(0, |sum, fingerprint| sum.wrapping_add(*fingerprint))
 }

@@ -3,14 +3,14 @@
 use std::mem;
 use std::sync::Arc;
 
-use flott_operators::formats::Field;
+use flott_operators::formats::{Field, Row};
 use flott_runtime::time::{END_OF_TIME, NO_TIME};
 use flott_runtime::{KeyedState, Placement, Result, States, Time};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::cohort::Cohorts;
-use super::group::{Entry, Group};
+use super::group::{Entry, Group, Slot};
 use super::numbering::{Numbering, Translation};
 use super::plan::{Plan, aggregates, argument_hash, evaluate};
 use super::window::Window;
@@ -18,11 +18,10 @@ use super::{Sighting, Velocity};
 use crate::expr::WindowCondition;
 use crate::fields::write_object;
 use crate::matching::{FailureLog, Match, Rule, RuleBook};
-use crate::prefetch::prefetch_all;
 
 pub(super) struct Engine {
     worker: u32,
-    groups: KeyedState<Box<Group>>,
+    groups: KeyedState<Slot>,
     numbering: Numbering,
     /// By fingerprint.
     plans: HashMap<u64, Plan>,
@@ -79,7 +78,7 @@ impl Engine {
         if self.cohorts.note_sighting(&sighting.rules, time) {
             return true;
         }
-        sighting.rules.iter().all(|&fingerprint| match self.plans.get_mut(&fingerprint) {
+        sighting.rules.fingerprints.iter().all(|&fingerprint| match self.plans.get_mut(&fingerprint) {
             Some(plan) => {
                 plan.last_sighting = plan.last_sighting.max(time);
                 true
@@ -100,9 +99,8 @@ impl Engine {
 
     /// Starts to fetch what `sightings` will need, which after their wait is seldom in any cache.
     pub(super) fn prefetch<'a>(&self, sightings: impl Iterator<Item = &'a Sighting> + Clone) {
-        sightings.clone().for_each(|sighting| prefetch_all(&sighting.rules));
-        sightings.clone().for_each(|sighting| prefetch_all(sighting.event.raw().as_bytes()));
-        let groups = sightings.filter_map(|sighting| self.groups.get(&sighting.group));
+        Row::fetch_all(sightings.clone().map(|sighting| &sighting.event));
+        let groups = sightings.filter_map(|sighting| Some(&*self.groups.get(&sighting.group)?.group));
         let groups: SmallVec<[_; 64]> = groups.inspect(|group| group.prefetch()).collect();
         groups.iter().for_each(|group| group.prefetch_contents());
     }
@@ -110,8 +108,10 @@ impl Engine {
     /// Adds a sighting to its group's log. No later call may have an earlier time.
     pub(super) fn add(&mut self, sighting: &Sighting, time: Time) {
         let cohort = self.cohorts.of(&sighting.rules, &mut self.plans);
-        let new_group = || Box::new(Group::new(self.worker, sighting.grouping));
-        let group = self.groups.get_or_insert_with(&sighting.group, new_group);
+        let new_slot = || {
+            Slot::new(Group::new(self.worker, sighting.grouping), time.saturating_add(cohort.longest_window))
+        };
+        let Slot { group, .. } = self.groups.get_or_insert_with(&sighting.group, new_slot);
         if !cohort.series.is_empty() {
             let mut entry = Entry { time, series: cohort.series.clone(), values: SmallVec::new() };
             for (number, rule, position) in &cohort.arguments {
@@ -126,7 +126,7 @@ impl Engine {
 
     /// Pushes the alerts for a sighting, once all of its time have been added.
     pub(super) fn judge(&mut self, sighting: &Sighting, time: Time, alerts: &mut Vec<Match>) {
-        let Some(group) = self.groups.get_mut(&sighting.group) else { return };
+        let Some(Slot { group, .. }) = self.groups.get_mut(&sighting.group) else { return };
         let cohort = self.cohorts.of(&sighting.rules, &mut self.plans);
         group.bounds(cohort, &mut self.bounds);
         for fingerprint in cohort.within_reach(&self.bounds) {
@@ -167,7 +167,7 @@ impl Engine {
         if self.sweep_after > 0 && now < self.sweep_at {
             return;
         }
-        self.groups.retain(|_, group| group.expire(now));
+        self.groups.retain(|_, slot| slot.expire(now));
         let longest = self.plans.values().map(|plan| plan.velocity.memory()).max();
         self.sweep_after = self.groups.len().max(1024);
         self.sweep_at = longest.map_or(END_OF_TIME, |longest| now.saturating_add(longest / 2 + 1));
@@ -199,9 +199,9 @@ impl Engine {
             *longest = velocity.window.max(*longest);
         }
         if !self.numbering.series.hashes().all(|series| live.contains(&series)) {
-            self.groups.retain(|_, group| {
-                let longest = longest_windows.get(&group.grouping);
-                longest.map(|&longest| group.retire(|series| live.contains(&series), longest)).is_some()
+            self.groups.retain(|_, slot| {
+                let longest = longest_windows.get(&slot.group.grouping);
+                longest.map(|&longest| slot.retire(|series| live.contains(&series), longest)).is_some()
             });
             let numbering = mem::take(&mut self.numbering);
             self.renumber(&[(self.worker, numbering)], |hash| live.contains(&hash));
@@ -217,7 +217,7 @@ impl Engine {
         let translate =
             |(worker, old): &(u32, Numbering)| (*worker, old.translate(&mut self.numbering, &keep));
         let mut translations: HashMap<u32, Translation> = numberings.iter().map(translate).collect();
-        self.groups.retain(|_, group| {
+        self.groups.retain(|_, Slot { group, .. }| {
             let translation = translations.get_mut(&group.numbered_by);
             translation.map(|translation| group.renumber(translation, self.worker)).is_some()
         });

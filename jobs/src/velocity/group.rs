@@ -3,6 +3,7 @@
 use std::slice;
 
 use flott_runtime::Time;
+use flott_runtime::time::NO_TIME;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -168,7 +169,7 @@ impl Group {
     }
 
     /// Frees what no event from `now` on can need, and says whether anything is left.
-    pub(super) fn expire(&mut self, now: Time) -> bool {
+    fn expire(&mut self, now: Time) -> bool {
         self.alerts.retain(|alert| alert.quiet_until > now);
         let from = now.saturating_sub(self.retention);
         // Every window has to follow, so the log is cut only when a good part of it can go.
@@ -186,8 +187,19 @@ impl Group {
         !self.log.is_empty() || !self.alerts.is_empty()
     }
 
+    /// Up to when there is nothing worth expiring, as far as the group knows now.
+    fn fresh_until(&self) -> Time {
+        let log = self.log.get(self.log.len() / 4).map(|entry| entry.time.saturating_add(self.retention));
+        self.alerts
+            .iter()
+            .map(|alert| alert.quiet_until.saturating_sub(1))
+            .chain(log)
+            .min()
+            .unwrap_or(NO_TIME)
+    }
+
     /// Forgets the alerts of series that are not `live`, and the need for more than the `longest_window`.
-    pub(super) fn retire(&mut self, live: impl Fn(u64) -> bool, longest_window: Time) {
+    fn retire(&mut self, live: impl Fn(u64) -> bool, longest_window: Time) {
         self.alerts.retain(|alert| live(alert.series));
         self.retention = self.retention.min(longest_window);
     }
@@ -203,5 +215,41 @@ impl Group {
                 .retain(|(number, _)| translation.argument(*number).map(|new| *number = new).is_some());
             !entry.series.is_empty()
         });
+    }
+}
+
+/// A group, behind what spares most sweeps the wait for its memory.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Slot {
+    pub(super) group: Box<Group>,
+    #[serde(skip, default = "unknown")]
+    fresh_until: Time,
+}
+
+fn unknown() -> Time {
+    NO_TIME
+}
+
+impl Slot {
+    pub(super) fn new(group: Group, fresh_until: Time) -> Self {
+        Self { group: Box::new(group), fresh_until }
+    }
+
+    /// See [`Group::expire`].
+    #[inline]
+    pub(super) fn expire(&mut self, now: Time) -> bool {
+        if now <= self.fresh_until {
+            return true;
+        }
+        let is_left = self.group.expire(now);
+        self.fresh_until = self.group.fresh_until();
+        is_left
+    }
+
+    /// See [`Group::retire`].
+    pub(super) fn retire(&mut self, live: impl Fn(u64) -> bool, longest_window: Time) {
+        self.group.retire(live, longest_window);
+        self.fresh_until = unknown();
     }
 }

@@ -19,6 +19,7 @@ mod incarnation;
 mod late;
 mod numbering;
 mod operator;
+mod passed;
 mod plan;
 mod sighting;
 mod unmatched;

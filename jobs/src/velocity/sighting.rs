@@ -7,8 +7,8 @@ use flott_operators::{Collector, OutputTag};
 use flott_runtime::{Key, KeyEncoder, Result};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
+use super::passed::{Combinations, Passed};
 use super::{Mark, Velocity};
 use crate::fields::{Selector, append_key};
 
@@ -24,8 +24,7 @@ pub(crate) struct Sighting {
     pub(super) event: Row,
     pub(super) grouping: u32,
     pub(super) group: Key,
-    /// The rules' [fingerprints](Velocity::fingerprint).
-    pub(super) rules: SmallVec<[u64; 2]>,
+    pub(super) rules: Passed,
     /// Whether this is the event's first sighting, which speaks for all if it is late.
     pub(super) is_first: bool,
     /// Set if the event is to be written as unmatched unless a rule alerts. It tells the event from others at its
@@ -41,6 +40,7 @@ pub(crate) struct Sighter {
     /// The rules that the current event passes, by grouping. The lists past `groupings` are kept for their memory.
     passed: Vec<(u32, Vec<u64>)>,
     groupings: usize,
+    combinations: Combinations,
     key: Vec<u8>,
     encoder: KeyEncoder,
     tickets: u32,
@@ -95,7 +95,7 @@ impl Sighter {
                     }
                     None => self.encoder.key(&(grouping, &self.key))?,
                 };
-                let rules = SmallVec::from_slice(rules);
+                let rules = self.combinations.of(rules);
                 out.output(
                     SIGHTINGS,
                     Sighting { event: event.clone(), grouping, group, rules, is_first, ticket },

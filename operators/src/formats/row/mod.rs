@@ -17,6 +17,7 @@ mod wire;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -158,6 +159,11 @@ impl Row {
             source: Arc::clone(&self.block.source),
         };
         Self { block: Arc::new(block), index: 0 }
+    }
+
+    /// Brings rows that have waited long back into the processor's cache, which is faster for many at once.
+    pub fn fetch_all<'r>(rows: impl IntoIterator<Item = &'r Self>) {
+        black_box(rows.into_iter().fold(0, |all, row| all | row.view().touch()));
     }
 
     #[inline]
