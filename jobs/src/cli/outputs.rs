@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use flott_operators::connectors::Files;
-use flott_operators::formats::{Encoding, JsonLines, Row};
+use flott_operators::formats::{ByExtension, Encoding, JsonLines, Row};
 use flott_operators::{DataStream, OutputTag};
 use flott_runtime::{Error, Reject, Result, parse_duration, parse_size};
 
@@ -136,6 +136,11 @@ impl OutputArgs {
         #[cfg_attr(not(feature = "kafka"), expect(unused_variables))] key: Option<MessageKey<T>>,
     ) -> Result {
         let added = match sink {
+            Endpoint::Path(path) if ByExtension::means_csv(&path.to_string_lossy()) && !path.is_dir() => {
+                return Err(Error::settings(format!(
+                    "--{option} writes JSON lines, which {sink} would pass off as CSV; end its name in .jsonl"
+                )));
+            }
             Endpoint::Path(path) => {
                 let files = self
                     .roll_size

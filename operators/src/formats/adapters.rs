@@ -25,19 +25,20 @@ impl ByExtension {
     pub fn csv(self, csv: Csv) -> Self {
         Self { csv }
     }
+
+    /// Whether a file of this name is read as CSV.
+    pub fn means_csv(name: &str) -> bool {
+        let lower = name.to_ascii_lowercase();
+        let plain = lower.strip_suffix(".gz").unwrap_or(&lower);
+        plain.ends_with(".csv") || plain.ends_with(".tsv")
+    }
 }
 
 impl Format for ByExtension {
     type Record = Row;
 
     fn decoder(&self, name: &str) -> Box<dyn Decoder<Row>> {
-        let lower = name.to_ascii_lowercase();
-        let plain = lower.strip_suffix(".gz").unwrap_or(&lower);
-        if plain.ends_with(".csv") || plain.ends_with(".tsv") {
-            self.csv.decoder(name)
-        } else {
-            Json::new().decoder(name)
-        }
+        if Self::means_csv(name) { self.csv.decoder(name) } else { Json::new().decoder(name) }
     }
 }
 

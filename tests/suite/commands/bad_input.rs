@@ -119,6 +119,7 @@ fn a_wrong_call_is_refused_and_harms_nothing() {
         ("--events e.jsonl --rules app:hunter2@db/shop/rules", "db/shop/rules"),
         ("--events e.jsonl --rules rules.csv --output o --rejects o", "named twice"),
         ("--events e.jsonl --rules rules.csv --output o.jsonl --checkpoint-dir state", "/"),
+        ("--events e.jsonl --rules rules.csv --unmatched rest.CSV.gz", "--unmatched writes JSON lines"),
         ("--events e.jsonl --rules rules.csv --events-format xml", "debezium-json"),
         ("--events e.jsonl --rules rules.csv --rule-column when=expr", "alert_when"),
         ("--events e.jsonl --rules rules.csv --soft-delete (", "--soft-delete"),
