@@ -145,6 +145,7 @@ impl Watch {
                 {
                     if sighting.value.is_first {
                         self.late.set_aside(sighting.stamp, &sighting.value.event);
+                        self.give_verdict(sighting.stamp, sighting.value, false);
                     }
                     continue;
                 }
@@ -169,15 +170,20 @@ impl Watch {
         let mut alerts = Vec::new();
         for Record { stamp, value: sighting } in sightings {
             self.engine.judge(&sighting, time, &mut alerts);
-            if let Some(ticket) = sighting.ticket {
-                let event = alerts.is_empty().then_some(sighting.event);
-                let _always_read = self.sides.push(VERDICTS_NAME, stamp, Verdict { ticket, event });
-            }
+            self.give_verdict(stamp, sighting, !alerts.is_empty());
             if !alerts.is_empty() {
                 self.context.counter("numMatches").add(alerts.len() as u64);
                 alerts.sort_by(|a, b| a.rule.id().cmp(b.rule.id()));
                 self.output.batch().extend(alerts.drain(..).map(|value| Record { stamp, value }));
             }
+        }
+    }
+
+    #[inline]
+    fn give_verdict(&self, stamp: Stamp, sighting: Sighting, has_alerted: bool) {
+        if let Some(ticket) = sighting.ticket {
+            let event = (!has_alerted).then_some(sighting.event);
+            let _always_read = self.sides.push(VERDICTS_NAME, stamp, Verdict { ticket, event });
         }
     }
 

@@ -219,6 +219,15 @@ fn a_late_event_meets_plain_rules_only_and_is_reported_once() {
 }
 
 #[test]
+fn a_late_event_that_no_plain_rule_matches_is_unmatched() {
+    let rules = "plain,n = 1000,,,,,\nby-user,TRUE,user,1h,COUNT(*) > 0,,\nall,TRUE,,1h,COUNT(*) = 3,,\n";
+    let work = workspace(rules, &at([9000, 1000, 2000]));
+    let found = work.run(&format!("{JOB} --unmatched rest.jsonl")).said(&["2 late"]).records();
+    assert_eq!(pairs(&found), ["by-user:9000", "plain:1000"]);
+    assert_eq!(Vec::from_iter(work.records("rest.jsonl").iter().map(|it| it["event"]["n"].clone())), [2000]);
+}
+
+#[test]
 fn a_new_threshold_keeps_the_window_and_a_new_predicate_does_not() {
     let rules = "r,TRUE,user,1h,COUNT(*) >= 9,,0\nr,TRUE,user,1h,COUNT(*) >= 3,,3\nr,n > 0,user,1h,COUNT(*) >= 3,,5\n";
     let found = workspace(rules, &at(1..8)).run(&format!("{JOB} --align --rules-time from")).records();
