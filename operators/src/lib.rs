@@ -12,6 +12,7 @@ mod change;
 mod collector;
 mod commit_latency;
 pub mod connectors;
+mod dropped;
 mod either;
 mod environment;
 pub mod formats;

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use flott_runtime::time::{self, END_OF_TIME, NO_TIME};
 use flott_runtime::{
-    Brake, Braking, Checkpoint, ClockReader, Context, Counter, Data, Error, Flow, Inlet, Key, KeyEncoder,
-    KeyedState, Operator, Outlet, Record, Result, SideOutlets, Stamp, States, Time, Timers,
+    Brake, Braking, Checkpoint, ClockReader, Context, Data, Error, Flow, Inlet, Key, KeyEncoder, KeyedState,
+    Operator, Outlet, Record, Result, SideOutlets, Stamp, States, Time, Timers,
 };
 
+use crate::dropped::Dropped;
 use crate::merge::{ByWatermark, MergeBuffer};
 use crate::stream::{KeySelector, Routing};
 use crate::{Collector, DataStream, KeyedStream, OutputTag, TimeDomain};
@@ -64,7 +65,7 @@ pub(crate) struct Turn<'a, U> {
     timers: &'a mut Timers,
     output: &'a mut Vec<Record<U>>,
     sides: &'a SideOutlets,
-    dropped: &'a mut u64,
+    dropped: &'a Dropped,
 }
 
 impl<U> Turn<'_, U> {
@@ -86,7 +87,7 @@ impl<U> Turn<'_, U> {
     /// Sends the current record to the side output `tag`, or counts it as dropped if nobody reads that.
     pub(crate) fn late<T: Clone + 'static>(&mut self, tag: Option<OutputTag<T>>, value: T) {
         if tag.is_none_or(|tag| self.sides.push(tag.name(), self.stamp, value).is_err()) {
-            *self.dropped += 1;
+            self.dropped.add(self.stamp, self.watermark);
         }
     }
 }
@@ -121,7 +122,7 @@ pub(crate) fn replay<'s, K: Data, T: Data, L: Logic<T>>(
         resume_at: NO_TIME,
         output,
         sides: stage.side_outlets(),
-        late: Dropped { counter: context.counter("numLateRecordsDropped"), count: 0, reported: 0 },
+        late: Dropped::new(&context),
         context,
     };
     DataStream::from_flow(&graph, Flow { stream, clock }, Some(stage.build(operator)))
@@ -215,7 +216,6 @@ impl<K: Data, T: Data, L: Logic<T>> Operator for Replay<K, T, L> {
             }
             None => self.release(END_OF_TIME, |_, _| Ok(()))?,
         }
-        self.late.report(&self.context);
         Ok(())
     }
 
@@ -224,13 +224,7 @@ impl<K: Data, T: Data, L: Logic<T>> Operator for Replay<K, T, L> {
             return Ok(());
         }
         let (name, keys, waiting) = (self.context.operator_name(), self.states.len(), self.waiting.len());
-        if self.late.count > 0 {
-            tracing::warn!(
-                "{name}: worker {} dropped {} late events",
-                self.context.worker(),
-                self.late.count
-            );
-        }
+        self.late.sum_up();
         if keys + waiting > 0 && !self.context.checkpoints_enabled() {
             tracing::warn!(
                 "{name}: the job ended with unfinished results for {keys} keys, and {waiting} events waiting; \
@@ -313,7 +307,7 @@ impl<K: Data, T: Data, L: Logic<T>> Replay<K, T, L> {
             timers: &mut self.timers,
             output: &mut self.output.batch(),
             sides: &self.sides,
-            dropped: &mut self.late.count,
+            dropped: &self.late,
         };
         act(&mut self.logic, state, &mut turn)?;
         if L::is_spent(state) {
@@ -327,25 +321,5 @@ impl<K: Data, T: Data, L: Logic<T>> Replay<K, T, L> {
             let delay = Duration::from_millis((last + 1 - time::now()).max(0).unsigned_abs());
             Instant::now().checked_add(delay).into_iter().for_each(|moment| self.context.wake_at(moment));
         }
-    }
-}
-
-/// Counts the late records that no side output took.
-struct Dropped {
-    counter: Counter,
-    count: u64,
-    reported: u64,
-}
-
-impl Dropped {
-    fn report(&mut self, context: &Context) {
-        if self.reported == 0 && self.count > 0 {
-            let name = context.operator_name();
-            tracing::warn!(
-                "{name}: dropping late events; a longer delay or a late side output would keep them"
-            );
-        }
-        self.counter.add(self.count - self.reported);
-        self.reported = self.count;
     }
 }

@@ -107,14 +107,16 @@ fn processing_time_serves_windows_over_and_interval_joins() {
 fn late_rows_are_dropped_with_a_warning() {
     let files = shop();
     files.append("orders.jsonl", "{\"id\":4,\"ts\":\"2025-01-01 00:00:03\"}\n");
-    for (query, expected) in [
+    for (query, expected, named) in [
         (
             "SELECT COUNT(*) FROM TUMBLE(TABLE orders, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY window_start, window_end",
             &["[1]", "[2]"][..],
+            "line or offset 4,",
         ),
-        ("SELECT COUNT(*) OVER (ORDER BY ts) FROM orders", &["[1]", "[2]", "[3]"]),
+        ("SELECT COUNT(*) OVER (ORDER BY ts) FROM orders", &["[1]", "[2]", "[3]"], "2025-01-01T00:00:03"),
     ] {
-        assert_eq!(super::folded(&run(&files, query).succeeded().said(&["dropping late"]).stdout), expected);
+        let ended = run(&files, query).succeeded().said(&["dropping late", named]);
+        assert_eq!(super::folded(&ended.stdout), expected);
     }
 }
 

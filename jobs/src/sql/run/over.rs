@@ -44,9 +44,13 @@ impl LateRows {
         Self(setup.counter("numLateRecordsDropped"), operation)
     }
 
-    pub(super) fn drop_one(&self) {
+    pub(super) fn drop_one(&self, time: Time) {
         if self.0.get() == 0 {
-            tracing::warn!("{}: dropping late rows; a longer delay in the WATERMARK would keep them", self.1);
+            let date = jiff::Timestamp::from_millisecond(time).map_or(time.to_string(), |it| it.to_string());
+            tracing::warn!(
+                "{}: dropping late rows, the first dated {date}; a longer delay in the WATERMARK would keep them",
+                self.1
+            );
         }
         self.0.add(1);
     }
@@ -119,7 +123,7 @@ impl KeyedProcessFunction<Tuple, Keyed> for Running {
         let is_passed = !self.aggregates.retracts
             || self.partition.value(context).is_some_and(|partition| time <= partition.last);
         if time <= context.current_watermark() && is_passed {
-            self.late.drop_one();
+            self.late.drop_one(time);
             return Ok(());
         }
         let partition = self.partition.value_or_insert_with(context, || Partition {

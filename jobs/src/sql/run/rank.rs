@@ -1,6 +1,7 @@
 //! Top-N and deduplication.
 
 use flott_operators::{Collector, KeyedContext, KeyedProcessFunction, Setup, ValueState};
+use flott_runtime::time::NO_TIME;
 use flott_runtime::{Result, Stamp};
 
 use super::over::LateRows;
@@ -145,10 +146,9 @@ impl KeyedProcessFunction<Tuple, Keyed> for Counting {
         context: &mut KeyedContext<'_, Tuple>,
         out: &mut Collector<'_, Update>,
     ) -> Result {
-        if let Some(late) =
-            self.late.as_ref().filter(|_| context.timestamp() <= Some(context.current_watermark()))
-        {
-            late.drop_one();
+        let time = context.timestamp().unwrap_or(NO_TIME);
+        if let Some(late) = self.late.as_ref().filter(|_| time <= context.current_watermark()) {
+            late.drop_one(time);
             return Ok(());
         }
         let count = self.count.value_or_default(context);
