@@ -5,11 +5,12 @@ use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use flott::connectors::FromIter;
+use flott::connectors::{Files, FromIter};
 use flott::{
     Collector, Error, EventTime, Execution, IntoInput, Options, OutputTag, ProcessContext, ProcessFunction,
     Result, Sink,
 };
+use flott_tests::cli::Workspace;
 use flott_tests::dataflow::{Running, eventually, in_every_mode, run, sorted};
 use flott_tests::feed::Feed;
 use timely::dataflow::operators::vec::Map;
@@ -71,6 +72,20 @@ fn an_error_in_a_function_ends_the_job() {
         let error =
             run(&options, |env| env.source(FromIter::new(0..)).rebalance().process(|_| Halve)).unwrap_err();
         assert_eq!(error.to_string(), "thirteen is unlucky");
+    });
+}
+
+#[test]
+fn collecting_a_sources_rejects_does_not_swallow_a_later_error() {
+    let work = Workspace::with(&[("in.jsonl", "{broken\n{\"n\":13}\n")]);
+    in_every_mode(|options| {
+        let path = work.path("in.jsonl");
+        let outcome = run(&options, move |env| {
+            let records = env.source(Files::json::<HashMap<String, u32>>(&path));
+            let rejects = records.rejects().map(|reject| reject.source);
+            records.map(|record| record["n"]).process(|_| Halve).map(|n| n.to_string()).union(rejects)
+        });
+        assert_eq!(outcome.unwrap_err().to_string(), "thirteen is unlucky");
     });
 }
 

@@ -63,6 +63,27 @@ fn crashes_stops_and_rescaling_leave_the_output_of_an_unbroken_run() {
 }
 
 #[test]
+fn a_restored_partition_that_has_not_spoken_yet_holds_time_where_it_was() {
+    in_every_mode(|options| {
+        let (job, folder) = (Totals::new(), CheckpointFolder::default());
+        job.factors.finish();
+        job.orders.send(0, [(1000, 0, 1)]);
+        (1..PARTITIONS).for_each(|partition| job.orders.send(partition, [(5, 1, 0), (20, 2, 0)]));
+        let mut running = job.start(&folder.options(&options));
+        running.next(PARTITIONS - 1);
+        running.stop().unwrap();
+
+        job.orders.send(0, [(2000, 0, 1)]);
+        let running = job.start(&folder.options(&options).with_workers(2));
+        await_count(&running, "numRecordsIn", 1);
+        job.orders.send(1, [(30, 3, 7)]);
+        job.orders.finish();
+        let totals = running.finish().unwrap();
+        assert!(totals.contains(&(30, 3, 7, Some(29))), "it is not late: {totals:?}");
+    });
+}
+
+#[test]
 fn a_savepoint_can_be_moved_and_outlives_its_checkpoint_folder() {
     let expected = unbroken_run(2);
     in_every_mode(|options| {

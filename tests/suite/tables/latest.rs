@@ -1,5 +1,6 @@
 //! Reading a table as it is now.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use flott::connectors::FromIter;
@@ -88,6 +89,30 @@ fn a_transaction_is_one_change_and_every_stage_sees_one_version() {
         seen.sort();
         assert!(seen.iter().all(|(_, rows)| *rows == [rows[0]; 2 * ROWS as usize]));
         assert!(seen.is_sorted_by_key(|(_, rows)| rows[0]), "no worker lags behind another");
+    });
+}
+
+#[test]
+fn a_change_between_two_stages_waits_for_the_record_that_is_between_them() {
+    in_every_mode(|options| {
+        let inputs = Inputs::loaded([put(1, 10)]);
+        let sources = inputs.clone();
+        let mut job = Running::start(&options, move |env| {
+            let (table, edits) = (sources.table(env), sources.edits.clone());
+            let between = answers(sources.join_to(env, table.clone())).map(move |answer| {
+                edits.send(0, [put(1, 11)]);
+                // Time for the change to overtake the record, if it could.
+                thread::sleep(Duration::from_millis(50));
+                answer
+            });
+            between.key_by(|(event, _)| event.0 + 1).connect(table).process(|(event, first), table, out| {
+                out.collect((event, (first, table.get(&event.1).copied())));
+                Ok(())
+            })
+        });
+        assert_eq!(inputs.ask(&mut job, (0, 1)), (Some(10), Some(10)));
+        await_count(&job, "numRecordsInBroadcast", 2);
+        assert_eq!(inputs.ask(&mut job, (1, 1)), (Some(11), Some(11)));
     });
 }
 
