@@ -105,6 +105,11 @@ impl Context {
         self.0.control.process.settings.checkpoint_dir.is_some()
     }
 
+    /// Whether the job has begun its last checkpoint. An operator closes at least one more tick after that.
+    pub fn is_stopping(&self) -> bool {
+        self.0.control.is_stopping()
+    }
+
     /// The id under which the operator's state is saved. It is final once the operator is opened.
     pub fn operator_id(&self) -> String {
         self.0.id.borrow().clone()

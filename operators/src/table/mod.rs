@@ -66,6 +66,7 @@ pub struct BroadcastTable<'s, K, V, I = ()> {
 struct Uses {
     ttl: Cell<Option<Duration>>,
     limit: Cell<Option<u64>>,
+    joins: Cell<usize>,
     /// For each aligned reader, the earliest time that it may still ask for.
     horizons: RefCell<Vec<Rc<Cell<Time>>>>,
 }

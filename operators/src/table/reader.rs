@@ -13,13 +13,17 @@ use flott_runtime::{
 };
 
 use super::join::Rules;
-use super::{Late, Store, TableFunction, TableIndex, TableJoin, TableKey, TableView};
+use super::{Late, Store, TableFunction, TableIndex, TableJoin, TableKey, TableView, Uses};
 use crate::stream::Routing;
 use crate::wait::{Wait, warn_if_lost};
 use crate::{Collector, DataStream};
 
 /// How many records a function is shown at a time.
 const PREVIEWED: usize = 64;
+
+/// A tick's results stay in memory until it closes. Once they outnumber their records by this many, the other records
+/// are left for later ticks.
+const MAX_SURPLUS: usize = 64 << 10;
 
 pub(super) fn build<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
     join: TableJoin<'s, T, K, V, I>,
@@ -34,6 +38,7 @@ where
     let mut stage = graph.stage("table-join");
     let (input, record_clock, routing) = records.enter(&mut stage);
     stage.after(&table.node);
+    table.uses.joins.update(|joins| joins + 1);
     let horizon = Rc::new(Cell::new(NO_TIME));
     if rules.aligned {
         table.clock.demand();
@@ -49,12 +54,15 @@ where
         record_clock: stage.watch(&record_clock),
         table_clock: stage.watch(&table.clock),
         store: table.store,
+        uses: table.uses,
         output,
         sides: stage.side_outlets(),
         announcer,
         brake: stage.brake(&record_clock, Some(&table.clock)),
         horizon,
         waiting: Vec::new(),
+        is_behind: false,
+        announced: Progress::default(),
         reach: None,
         wait: Wait::default(),
         uses_saved_table: false,
@@ -72,12 +80,17 @@ struct Reader<T, K, V, I, U, F> {
     record_clock: ClockReader,
     table_clock: ClockReader,
     store: Arc<RwLock<Store<K, V, I>>>,
+    uses: Rc<Uses>,
     output: Outlet<Record<U>>,
     sides: SideOutlets,
     announcer: Announcer,
     brake: Brake,
     horizon: Rc<Cell<Time>>,
     waiting: Vec<Record<T>>,
+    /// Whether some of those wait only because the last tick had results enough.
+    is_behind: bool,
+    /// The output's progress before that.
+    announced: Progress,
     /// The table can answer for records up to this time. `None` while it can answer for none.
     reach: Option<Time>,
     wait: Wait,
@@ -131,22 +144,29 @@ where
         };
 
         let gives_up = self.has_waited_enough();
-        if has_moved || gives_up {
+        if has_moved || gives_up || self.is_behind {
             batches.insert(0, mem::take(&mut self.waiting));
         }
         self.handle(batches, reach, gives_up, table.loaded)?;
+        self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
+        if self.is_behind {
+            // Time stands still for the records that are left, and so do the versions that they may ask for.
+            self.announcer.announce(self.announced.held_at(Some(END_OF_TIME)));
+            self.brake.set(Braking::All);
+            self.context.wake_at(Instant::now());
+            return Ok(());
+        }
         if !self.waiting.is_empty() {
             self.wait_for("the table's source, which may be down", false);
         }
 
         self.brake.set(if self.waiting.len() > Brake::BUFFER_LIMIT { Braking::All } else { Braking::Off });
-        self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
         if records.watermark != END_OF_TIME {
             self.horizon.set(records.watermark.saturating_sub(time::millis(self.rules.history)).min(reach));
         }
-        let mut progress = records.held_at((!self.waiting.is_empty()).then(|| reach + 1));
-        progress.loaded &= self.waiting.is_empty();
-        self.announcer.announce(progress);
+        self.announced = records.held_at((!self.waiting.is_empty()).then(|| reach + 1));
+        self.announced.loaded &= self.waiting.is_empty();
+        self.announcer.announce(self.announced);
         Ok(())
     }
 
@@ -202,11 +222,20 @@ where
         deadline.filter(|_| !is_overdue).into_iter().for_each(|moment| self.context.wake_at(moment));
     }
 
+    /// Whether records may be left for a later tick. Two joins must show a record one version, and a job that stops
+    /// without a checkpoint has no later.
+    fn may_fall_behind(&self) -> bool {
+        (self.rules.aligned || self.uses.joins.get() == 1)
+            && (self.context.checkpoints_enabled() || !self.context.is_stopping())
+    }
+
     fn handle(&mut self, batches: Vec<Vec<Record<T>>>, reach: Time, gives_up: bool, loaded: bool) -> Result {
         let store = self.store.read().unwrap_or_else(PoisonError::into_inner);
         let (mut output, history) = (self.output.batch(), time::millis(self.rules.history));
         let mut view = TableView { store: &store, time: time::now(), loaded };
         let (mut late, mut unaligned) = (Vec::new(), 0);
+        let mut room = if self.may_fall_behind() { MAX_SURPLUS } else { usize::MAX };
+        self.is_behind = false;
         for mut batch in batches {
             if self.rules.aligned {
                 let is_late = |Stamp { time, watermark, .. }| {
@@ -219,8 +248,9 @@ where
                 }
             }
             let mut records = batch.into_iter();
-            while records.len() > 0 {
+            while records.len() > 0 && output.len() <= room {
                 let count = records.len().min(PREVIEWED);
+                room = room.saturating_add(count);
                 self.function.preview(&records.as_slice()[..count], &view)?;
                 for Record { stamp, value } in records.by_ref().take(count) {
                     if self.rules.aligned {
@@ -234,6 +264,8 @@ where
                     )?;
                 }
             }
+            self.is_behind |= records.len() > 0;
+            self.waiting.extend(records);
         }
         drop((store, output));
         if unaligned > 0 {

@@ -1,6 +1,7 @@
 //! Broadcast tables, and the streams that read them.
 
 mod aligned;
+mod fan_out;
 mod latest;
 mod model;
 

@@ -1,0 +1,80 @@
+//! Joins that make many results of each record.
+
+use std::time::Duration;
+
+use flott::{DataStream, Time, TumblingEventTimeWindows};
+use flott_tests::checkpoints::CheckpointFolder;
+use flott_tests::dataflow::{Running, in_every_mode, sorted};
+use timely::dataflow::operators::Inspect;
+
+use super::{Inputs, Join, put};
+
+const EVENTS: Time = 900;
+const COPIES: usize = 400;
+
+fn inputs() -> Inputs {
+    let inputs = Inputs::loaded([put(1, 10)]);
+    inputs.edits.finish();
+    inputs.events.send(0, (0..EVENTS).map(|time| (time, 1)));
+    inputs
+}
+
+/// Makes [`COPIES`] results of each event, and gives the event's time for the last.
+fn last_copies(join: Join<'_>) -> DataStream<'_, Time> {
+    let copies = join.process(|(time, _), _, out| {
+        (1..=COPIES).for_each(|copy| out.collect((time, copy)));
+        Ok(())
+    });
+    copies.filter(|(_, copy)| *copy == COPIES).map(|(time, _)| time)
+}
+
+#[test]
+fn no_tick_has_the_results_of_all_its_records() {
+    in_every_mode(|options| {
+        let inputs = inputs();
+        inputs.finish();
+        let job = Running::start(&options, move |env| {
+            last_copies(inputs.join(env)).timely(|times| {
+                times.inspect_core(|batch| assert!(batch.map_or(0, |(_, it)| it.len()) * COPIES < 100_000))
+            })
+        });
+        assert_eq!(sorted(job.finish().unwrap()), Vec::from_iter(0..EVENTS));
+    });
+}
+
+#[test]
+fn time_waits_for_the_records_that_are_left_for_later() {
+    in_every_mode(|options| {
+        let inputs = inputs();
+        inputs.finish();
+        let job = Running::start(&options, move |env| {
+            let ones = last_copies(inputs.join(env).aligned().history(Duration::ZERO)).map(|_| 1);
+            ones.window_all(TumblingEventTimeWindows::of(Duration::from_millis(100)))
+                .reduce(|sum, one| sum + one)
+        });
+        assert_eq!(job.finish().unwrap(), [100; 9]);
+    });
+}
+
+#[test]
+fn a_stop_loses_none_of_them_with_or_without_checkpoints() {
+    in_every_mode(|options| {
+        let folder = CheckpointFolder::default();
+        for options in [options.clone(), folder.options(&options)] {
+            let inputs = inputs();
+            let start = || {
+                let inputs = inputs.clone();
+                Running::start(&options, move |env| last_copies(inputs.join(env)))
+            };
+            let mut job = start();
+            let mut times = job.next(1);
+            times.extend(job.stop().unwrap());
+            if options.checkpoint_dir.is_some() {
+                inputs.finish();
+                times.extend(start().finish().unwrap());
+            }
+            assert!(options.workers > Some(1) || times.is_sorted());
+            assert_eq!(sorted(times), Vec::from_iter(0..EVENTS));
+        }
+    });
+}
