@@ -12,7 +12,7 @@ pub trait TableFunction<T, K, V, I = ()>: 'static {
     /// What it emits.
     type Output: 'static;
 
-    /// Shows the few dozen records that [`process`](Self::process) gets next, in their order. The table does not change
+    /// Shows the records, a few dozen at most, that [`process`](Self::process) gets next, in their order. The table does not change
     /// until they are through, though an aligned `table` is at the time of none of them.
     ///
     /// Many lookups in a row wait for memory side by side, and so are faster than one for each call of `process`.

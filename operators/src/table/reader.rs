@@ -18,7 +18,7 @@ use crate::stream::Routing;
 use crate::wait::{Wait, warn_if_lost};
 use crate::{Collector, DataStream};
 
-/// How many records a function is shown at a time.
+/// The most records that a function is shown at a time.
 const PREVIEWED: usize = 64;
 
 /// A tick's results stay in memory until it closes. Once they outnumber their records by this many, the other records
@@ -61,6 +61,7 @@ where
         brake: stage.brake(&record_clock, Some(&table.clock)),
         horizon,
         waiting: Vec::new(),
+        previewed: PREVIEWED,
         is_behind: false,
         announced: Progress::default(),
         reach: None,
@@ -87,7 +88,9 @@ struct Reader<T, K, V, I, U, F> {
     brake: Brake,
     horizon: Rc<Cell<Time>>,
     waiting: Vec<Record<T>>,
-    /// Whether some of those wait only because the last tick had results enough.
+    /// How many records the function is shown next, which is fewer when each has very many results.
+    previewed: usize,
+    /// Whether some records wait only because the last tick had results enough.
     is_behind: bool,
     /// The output's progress before that.
     announced: Progress,
@@ -249,7 +252,7 @@ where
             }
             let mut records = batch.into_iter();
             while records.len() > 0 && output.len() <= room {
-                let count = records.len().min(PREVIEWED);
+                let (count, earlier) = (records.len().min(self.previewed), output.len());
                 room = room.saturating_add(count);
                 self.function.preview(&records.as_slice()[..count], &view)?;
                 for Record { stamp, value } in records.by_ref().take(count) {
@@ -263,6 +266,7 @@ where
                         &mut Collector::new(&mut output, &self.sides, stamp),
                     )?;
                 }
+                self.previewed = (count * MAX_SURPLUS / (output.len() - earlier + 1)).clamp(1, PREVIEWED);
             }
             self.is_behind |= records.len() > 0;
             self.waiting.extend(records);

@@ -1,5 +1,6 @@
 //! Joins that make many results of each record.
 
+use std::thread;
 use std::time::Duration;
 
 use flott::{DataStream, Time, TumblingEventTimeWindows};
@@ -60,20 +61,26 @@ fn time_waits_for_the_records_that_are_left_for_later() {
 fn a_stop_loses_none_of_them_with_or_without_checkpoints() {
     in_every_mode(|options| {
         let folder = CheckpointFolder::default();
-        for options in [options.clone(), folder.options(&options)] {
+        for (options, resumes) in [(options.clone(), false), (folder.options(&options), true)] {
             let inputs = inputs();
             let start = || {
                 let inputs = inputs.clone();
-                Running::start(&options, move |env| last_copies(inputs.join(env)))
+                Running::start(&options, move |env| {
+                    // Slowly, so that the stop comes while records are left.
+                    last_copies(inputs.join(env)).map(|time| {
+                        thread::sleep(Duration::from_micros(200));
+                        time
+                    })
+                })
             };
             let mut job = start();
             let mut times = job.next(1);
             times.extend(job.stop().unwrap());
-            if options.checkpoint_dir.is_some() {
+            assert!(options.workers > Some(1) || times.is_sorted());
+            if resumes {
                 inputs.finish();
                 times.extend(start().finish().unwrap());
             }
-            assert!(options.workers > Some(1) || times.is_sorted());
             assert_eq!(sorted(times), Vec::from_iter(0..EVENTS));
         }
     });
