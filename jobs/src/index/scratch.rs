@@ -86,18 +86,27 @@ impl Scratch {
         }
         self.events += 1;
         self.tried.resize(index.rules.len(), 0);
-        for id in candidates.drain(..) {
-            let is_new = mem::replace(&mut self.tried[id as usize], self.events) != self.events;
-            let Some(rule) = index.rules[id as usize].as_ref().filter(|_| is_new && accept(id)) else {
-                continue;
-            };
-            if index.is_exact[id as usize] || evaluator.truth(&rule.condition) == Some(true) {
-                out.push(id);
-            }
+        let mut evaluate = |id: u32| {
+            let rule = index.rules[id as usize].as_ref()?;
+            let truth = evaluator.truth(&rule.condition);
             while let Some(failure) = evaluator.failures.pop() {
                 self.failures.report(index, id, rule.serial, &failure);
             }
+            truth
+        };
+        // Slices and a count stay in registers, as a `Vec` that is pushed to does not.
+        let (ids, tried, is_exact) = (&mut candidates[..], &mut self.tried[..], &index.is_exact[..]);
+        let (event, mut kept) = (self.events, 0);
+        for position in 0..ids.len() {
+            let id = ids[position];
+            let is_new = mem::replace(&mut tried[id as usize], event) != event;
+            if is_new && accept(id) && (is_exact[id as usize] || evaluate(id) == Some(true)) {
+                ids[kept] = id;
+                kept += 1;
+            }
         }
+        out.extend_from_slice(&ids[..kept]);
+        candidates.clear();
     }
 
     /// If an event has had a failed conversion since this was last asked, gives those that are new. There is at

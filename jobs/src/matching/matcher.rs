@@ -65,21 +65,20 @@ impl Matcher {
     }
 
     fn emit(&mut self, event: &Row, book: &RuleBook, out: &mut Collector<'_, Match>) -> Result<bool> {
-        let mut matched = Vec::new();
-        for &number in &self.found {
-            match book.mark(number) {
-                None => matched.extend(book.rule(number)),
-                Some(mark) => self.sighter.pass(mark, || book.rule(number)?.velocity.as_deref()),
-            }
-        }
+        let plain = self.found.iter().filter(|&&number| book.mark(number).is_none());
+        let mut matched: Vec<_> = plain.filter_map(|&number| book.rule(number)).collect();
         // The index's numbers depend on the table's past, and the order of the output should not.
         matched.sort_unstable_by_key(|rule| rule.id());
         for &rule in &matched {
             out.collect(Match { event: event.clone(), rule: rule.clone(), aggregates: None });
         }
         self.matches.add(matched.len() as u64);
-        let is_sighted =
-            self.sighter.finish(event, self.settings.keeps_unmatched && matched.is_empty(), out)?;
+        if matched.len() == self.found.len() {
+            return Ok(true);
+        }
+        let passed = self.found.iter().filter_map(|&number| book.mark(number));
+        let wants_ticket = self.settings.keeps_unmatched && matched.is_empty();
+        let is_sighted = self.sighter.sight(event, passed, book, wants_ticket, out)?;
         Ok(is_sighted || !matched.is_empty())
     }
 }

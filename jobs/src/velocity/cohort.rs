@@ -4,7 +4,6 @@
 //! worked out once, so that a rule which is far from its threshold costs an event little more than a comparison.
 
 use std::mem;
-use std::sync::Arc;
 
 use flott_runtime::Time;
 use foldhash::HashMap;
@@ -14,15 +13,14 @@ use super::ceiling::{Ceiling, Measure};
 use super::numbering::SeriesSet;
 use super::passed::{MAX_WEIGHT, Passed};
 use super::plan::Plan;
-use crate::matching::Rule;
 
 #[derive(Default)]
 pub(super) struct Cohort {
     /// Of the rules that have aggregates.
     pub(super) series: SeriesSet,
     pub(super) longest_window: Time,
-    /// Each argument's number, with a rule that has it and its position there.
-    pub(super) arguments: Vec<(u32, Arc<Rule>, usize)>,
+    /// Each argument's number, with the fingerprint of a rule that has it and its position there.
+    pub(super) arguments: SmallVec<[(u32, u64, usize); 4]>,
     pub(super) measures: SmallVec<[Measure; 8]>,
     /// Sorted by their ids, each with the position of its measure.
     pub(super) ceilings: Vec<(Ceiling, u32)>,
@@ -52,7 +50,7 @@ impl Cohort {
             if let Some(number) =
                 number.filter(|number| self.arguments.iter().all(|known| known.0 != *number))
             {
-                self.arguments.push((number, plan.rule.clone(), position));
+                self.arguments.push((number, plan.velocity.fingerprint, position));
             }
         }
         for ceiling in &plan.ceilings {

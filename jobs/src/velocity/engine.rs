@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::cohort::Cohorts;
 use super::group::{Entry, Group, Slot};
 use super::numbering::{Numbering, Translation};
-use super::plan::{Plan, aggregates, argument_hash, evaluate};
+use super::plan::{Plan, aggregates, argument_hash};
 use super::window::Window;
 use super::{Sighting, Velocity};
 use crate::expr::WindowCondition;
@@ -114,9 +114,11 @@ impl Engine {
         let Slot { group, .. } = self.groups.get_or_insert_with(&sighting.group, new_slot);
         if !cohort.series.is_empty() {
             let mut entry = Entry { time, series: cohort.series.clone(), values: SmallVec::new() };
-            for (number, rule, position) in &cohort.arguments {
-                if let Some(datum) = evaluate(rule, *position, &sighting.event, &self.failures) {
-                    entry.values.push((*number, datum));
+            for &(number, fingerprint, position) in &cohort.arguments {
+                if let Some(plan) = self.plans.get_mut(&fingerprint)
+                    && let Some(datum) = plan.evaluate(position, &sighting.event, &self.failures)
+                {
+                    entry.values.push((number, datum));
                 }
             }
             group.add(entry, cohort);

@@ -74,8 +74,16 @@ impl Translation {
 }
 
 /// A set of series' numbers, as the words of a bit set that are not zero, each after its position.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct SeriesSet(SmallVec<[(u32, u64); 2]>);
+
+/// Each entry of a log gets a copy, and the derived one would go word by word.
+impl Clone for SeriesSet {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl SeriesSet {
     #[inline]

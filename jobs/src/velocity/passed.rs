@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::Mark;
 
 /// A cache of combinations is emptied when together they [weigh](Passed::weight) this much.
 pub(super) const MAX_WEIGHT: usize = 1 << 16;
@@ -28,7 +31,7 @@ impl Passed {
 
 impl From<Arc<[u64]>> for Passed {
     fn from(fingerprints: Arc<[u64]>) -> Self {
-        Self { sum: sum(&fingerprints), fingerprints }
+        Self { sum: sum(fingerprints.iter().copied()), fingerprints }
     }
 }
 
@@ -38,29 +41,35 @@ impl From<Passed> for Arc<[u64]> {
     }
 }
 
-/// The combinations that have been met lately.
+/// The combinations that have been met lately, each divided by its rules' groupings.
 #[derive(Default)]
 pub(super) struct Combinations {
-    by_sum: HashMap<u64, Passed>,
+    by_sum: HashMap<u64, SmallVec<[(u32, Passed); 2]>>,
     weight: usize,
 }
 
 impl Combinations {
+    /// Each grouping among `marks`, with its rules. If the combination is known, a rule costs one addition.
     #[inline]
-    pub(super) fn of(&mut self, fingerprints: &[u64]) -> Passed {
+    pub(super) fn of(&mut self, marks: impl Iterator<Item = Mark> + Clone) -> &[(u32, Passed)] {
         if self.weight > MAX_WEIGHT {
-            *self = Self::default();
+            self.by_sum.clear();
+            self.weight = 0;
         }
-        let known = self.by_sum.entry(sum(fingerprints)).or_insert_with(|| {
-            let passed = Passed::from(Arc::from(fingerprints));
-            self.weight += passed.weight();
-            passed
-        });
-        known.clone()
+        self.by_sum.entry(sum(marks.clone().map(|mark| mark.fingerprint))).or_insert_with(|| {
+            let mut marks: SmallVec<[_; 32]> = marks.collect();
+            marks.sort_unstable_by_key(|mark| mark.grouping);
+            let divide = |own: &[Mark]| {
+                let passed = Passed::from(Arc::from_iter(own.iter().map(|mark| mark.fingerprint)));
+                self.weight += passed.weight();
+                (own[0].grouping, passed)
+            };
+            marks.chunk_by(|a, b| a.grouping == b.grouping).map(divide).collect()
+        })
     }
 }
 
 #[inline]
-fn sum(fingerprints: &[u64]) -> u64 {
-    fingerprints.iter().fold(0, |sum, fingerprint| sum.wrapping_add(*fingerprint))
+fn sum(fingerprints: impl Iterator<Item = u64>) -> u64 {
+    fingerprints.fold(0, u64::wrapping_add)
 }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use flott_operators::formats::{Field, Row};
+use flott_operators::formats::{Field, Projection, Row};
 use flott_runtime::Time;
 use smallvec::SmallVec;
 
@@ -13,7 +13,7 @@ use super::ceiling::Ceiling;
 use super::numbering::Numbering;
 use super::window::Window;
 use crate::expr::tree::Expr;
-use crate::expr::{Aggregate, Evaluator, Event, WindowCondition};
+use crate::expr::{Aggregate, Evaluator, WindowCondition};
 use crate::matching::{FailureLog, Rule, hash_texts};
 
 pub(super) struct Plan {
@@ -21,6 +21,8 @@ pub(super) struct Plan {
     pub(super) velocity: Arc<Velocity>,
     /// By aggregate, the number of its argument.
     pub(super) arguments: SmallVec<[Option<u32>; 2]>,
+    /// By aggregate, the fields of its argument.
+    fields: Vec<Projection>,
     /// For the aggregates that have a threshold.
     pub(super) ceilings: SmallVec<[Ceiling; 2]>,
     pub(super) scratch: Window,
@@ -40,7 +42,32 @@ impl Plan {
             Ceiling::new(series, position, aggregate, velocity.alert_when.as_ref()?.threshold(position)?)
         };
         let ceilings = kinds.clone().enumerate().filter_map(ceiling).collect();
-        Some(Self { ceilings, scratch: Window::new(series, kinds), last_sighting, arguments, velocity, rule })
+        let fields =
+            |aggregate: &Aggregate| Projection::new(aggregate.argument.iter().flat_map(|it| it.fields()));
+        let (fields, scratch) = (aggregates.iter().map(fields).collect(), Window::new(series, kinds));
+        Some(Self { rule, velocity, arguments, fields, ceilings, scratch, last_sighting })
+    }
+
+    /// The argument of the aggregate at `position`.
+    pub(super) fn evaluate(&mut self, position: usize, event: &Row, log: &FailureLog) -> Option<Datum> {
+        let aggregate = &aggregates(&self.velocity)[position];
+        let (argument, fields) = (aggregate.argument.as_ref()?, self.fields[position].read(event));
+        let mut evaluator = Evaluator::new(&fields);
+        let datum = match argument.root() {
+            root if aggregate.kind.is_numeric() => evaluator.number(root).map(Datum::Number),
+            // The usual id, which need not be parsed only to be written again.
+            Expr::Field(slot)
+                if let Field::Number(digits) = fields.get(*slot)
+                    && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+            {
+                Datum::digest(digits.into())
+            }
+            root => Datum::digest(evaluator.value(root)),
+        };
+        if !evaluator.failures.is_empty() {
+            log.report_all(event, self.rule.id(), argument.fields(), mem::take(&mut evaluator.failures));
+        }
+        datum
     }
 }
 
@@ -52,38 +79,4 @@ pub(super) fn aggregates(velocity: &Velocity) -> &[Aggregate] {
 pub(super) fn argument_hash(aggregate: &Aggregate) -> Option<u64> {
     let reading = if aggregate.kind.is_numeric() { "number" } else { "digest" };
     aggregate.argument.as_ref().map(|_| hash_texts([reading, &aggregate.argument_text]))
-}
-
-/// The argument of the rule's aggregate at `position`.
-pub(super) fn evaluate(rule: &Rule, position: usize, event: &Row, log: &FailureLog) -> Option<Datum> {
-    let aggregate = &aggregates(rule.velocity.as_ref()?)[position];
-    let argument = aggregate.argument.as_ref()?;
-    let fields = ByName { event, names: argument.fields() };
-    let mut evaluator = Evaluator::new(&fields);
-    let datum = match argument.root() {
-        root if aggregate.kind.is_numeric() => evaluator.number(root).map(Datum::Number),
-        // The usual id, which need not be parsed only to be written again.
-        Expr::Field(slot)
-            if let Field::Number(digits) = fields.field(*slot)
-                && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
-        {
-            Datum::digest(digits.into())
-        }
-        root => Datum::digest(evaluator.value(root)),
-    };
-    if !evaluator.failures.is_empty() {
-        log.report_all(event, rule.id(), argument.fields(), mem::take(&mut evaluator.failures));
-    }
-    datum
-}
-
-struct ByName<'a> {
-    event: &'a Row,
-    names: &'a [String],
-}
-
-impl Event for ByName<'_> {
-    fn field(&self, slot: usize) -> Field<'_> {
-        self.event.get(&self.names[slot])
-    }
 }

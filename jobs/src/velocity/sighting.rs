@@ -1,16 +1,15 @@
 //! Sends an event to the groups that it counts in.
 
-use std::mem;
-
 use flott_operators::formats::{Field, Row};
 use flott_operators::{Collector, OutputTag};
 use flott_runtime::{Key, KeyEncoder, Result};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Mark;
 use super::passed::{Combinations, Passed};
-use super::{Mark, Velocity};
 use crate::fields::{Selector, append_key};
+use crate::matching::RuleBook;
 
 /// The matcher's side output.
 pub(crate) const SIGHTINGS: OutputTag<Sighting> = OutputTag::new("sightings");
@@ -32,14 +31,11 @@ pub(crate) struct Sighting {
     pub(super) ticket: Option<u32>,
 }
 
-/// Gathers the velocity rules that one event passes, and makes its sightings.
+/// Makes the sightings of an event from the velocity rules that it passes.
 #[derive(Default)]
 pub(crate) struct Sighter {
     /// The fields of each grouping.
     selectors: HashMap<u32, Vec<Selector>>,
-    /// The rules that the current event passes, by grouping. The lists past `groupings` are kept for their memory.
-    passed: Vec<(u32, Vec<u64>)>,
-    groupings: usize,
     combinations: Combinations,
     key: Vec<u8>,
     encoder: KeyEncoder,
@@ -47,41 +43,24 @@ pub(crate) struct Sighter {
 }
 
 impl Sighter {
-    /// Notes that the current event passes a rule. The `rule` itself is asked for only if its grouping is new.
-    #[inline]
-    pub(crate) fn pass<'r>(&mut self, mark: Mark, rule: impl FnOnce() -> Option<&'r Velocity>) {
-        let known = self.passed[..self.groupings].iter().position(|(grouping, _)| *grouping == mark.grouping);
-        let position = known.unwrap_or_else(|| {
-            let names = || rule().into_iter().flat_map(|rule| &rule.group_by);
-            self.selectors
-                .entry(mark.grouping)
-                .or_insert_with(|| names().map(|name| Selector::new(name)).collect());
-            self.begin_grouping(mark)
-        });
-        self.passed[position].1.push(mark.fingerprint);
-    }
-
-    fn begin_grouping(&mut self, mark: Mark) -> usize {
-        self.groupings += 1;
-        self.passed.resize_with(self.passed.len().max(self.groupings), Default::default);
-        let (grouping, rules) = &mut self.passed[self.groupings - 1];
-        *grouping = mark.grouping;
-        rules.clear();
-        self.groupings - 1
-    }
-
-    /// Emits the sightings of the current event, and says whether it has any.
-    pub(crate) fn finish<T>(
+    /// Emits the sightings of an event that has `passed` some of the rules in `book`, and says whether it has any.
+    pub(crate) fn sight<T>(
         &mut self,
         event: &Row,
+        passed: impl Iterator<Item = Mark> + Clone,
+        book: &RuleBook,
         wants_ticket: bool,
         out: &mut Collector<'_, T>,
     ) -> Result<bool> {
         self.tickets = self.tickets.wrapping_add(1);
         let (ticket, mut is_first) = (wants_ticket.then_some(self.tickets), true);
-        for &(grouping, ref rules) in &self.passed[..mem::take(&mut self.groupings)] {
+        for &(grouping, ref rules) in self.combinations.of(passed) {
+            let selectors = self.selectors.entry(grouping).or_insert_with(|| {
+                let rule = book.velocity_rule(rules.fingerprints[0]).and_then(|rule| rule.velocity.as_ref());
+                rule.iter().flat_map(|rule| &rule.group_by).map(|name| Selector::new(name)).collect()
+            });
             self.key.clear();
-            let mut fields = self.selectors.entry(grouping).or_default().iter_mut().map(|it| it.read(event));
+            let mut fields = selectors.iter_mut().map(|it| it.read(event));
             let is_in_a_group = fields.all(|field| {
                 append_key(&field, &mut self.key);
                 field != Field::Null
@@ -95,7 +74,7 @@ impl Sighter {
                     }
                     None => self.encoder.key(&(grouping, &self.key))?,
                 };
-                let rules = self.combinations.of(rules);
+                let rules = rules.clone();
                 out.output(
                     SIGHTINGS,
                     Sighting { event: event.clone(), grouping, group, rules, is_first, ticket },
