@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::mem;
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -153,7 +154,7 @@ where
         self.handle(batches, reach, gives_up, table.loaded)?;
         self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
         if self.is_behind {
-            // Time stands still for the records that are left, and so do the versions that they may ask for.
+            // Time stands still for the records that are left.
             self.announcer.announce(self.announced.held_at(Some(END_OF_TIME)));
             self.brake.set(Braking::All);
             self.context.wake_at(Instant::now());
@@ -225,11 +226,16 @@ where
         deadline.filter(|_| !is_overdue).into_iter().for_each(|moment| self.context.wake_at(moment));
     }
 
-    /// Whether records may be left for a later tick. Two joins must show a record one version, and a job that stops
-    /// without a checkpoint has no later.
+    /// Whether records may be left for a later tick.
     fn may_fall_behind(&self) -> bool {
-        (self.rules.aligned || self.uses.joins.get() == 1)
-            && (self.context.checkpoints_enabled() || !self.context.is_stopping())
+        let keeps_its_version = if self.rules.aligned {
+            // A checkpoint has the first process's versions, and that knows nothing of another's readers.
+            self.context.processes() == 1
+        } else {
+            // Two joins must show a record the same one.
+            self.uses.joins.get() == 1
+        };
+        keeps_its_version && (self.context.checkpoints_enabled() || !self.context.is_stopping())
     }
 
     fn handle(&mut self, batches: Vec<Vec<Record<T>>>, reach: Time, gives_up: bool, loaded: bool) -> Result {
@@ -238,7 +244,7 @@ where
         let mut view = TableView { store: &store, time: time::now(), loaded };
         let (mut late, mut unaligned) = (Vec::new(), 0);
         let mut room = if self.may_fall_behind() { MAX_SURPLUS } else { usize::MAX };
-        self.is_behind = false;
+        let was_behind = mem::take(&mut self.is_behind);
         for mut batch in batches {
             if self.rules.aligned {
                 let is_late = |Stamp { time, watermark, .. }| {
@@ -270,6 +276,11 @@ where
             }
             self.is_behind |= records.len() > 0;
             self.waiting.extend(records);
+        }
+        match (was_behind, self.is_behind) {
+            (false, true) => _ = store.readers_behind.fetch_add(1, Ordering::SeqCst),
+            (true, false) => _ = store.readers_behind.fetch_sub(1, Ordering::SeqCst),
+            _ => {}
         }
         drop((store, output));
         if unaligned > 0 {

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::sync::atomic::AtomicUsize;
 
 use flott_runtime::time::{END_OF_TIME, NO_TIME};
 use flott_runtime::{Data, SharedMap, Time};
@@ -25,6 +26,8 @@ pub(super) struct Store<K, V, I> {
     pub(super) ttl: Option<Time>,
     /// Versions from before this time may be gone.
     pub(super) horizon: Time,
+    /// How many of the process's readers have left records for later, whose versions must stay meanwhile.
+    pub(super) readers_behind: AtomicUsize,
     /// Whether the rows came from a checkpoint in which the table was loaded.
     pub(super) was_loaded: bool,
     /// Whether the source has loaded it in this run.
@@ -42,6 +45,7 @@ impl<K, V, I: Default> Default for Store<K, V, I> {
             versioned: false,
             ttl: None,
             horizon: NO_TIME,
+            readers_behind: AtomicUsize::new(0),
             was_loaded: false,
             is_loaded: false,
         }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -155,10 +156,11 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
             self.apply(&mut store, edit, now);
         }
         self.latency.report();
-        store.prune(self.horizon());
+        let horizon = self.horizon(&store);
+        store.prune(horizon);
         self.next_prune = Instant::now() + PRUNE_INTERVAL;
         if self.expiry_is_due() {
-            let time = if store.versioned { self.horizon() } else { now };
+            let time = if store.versioned { horizon } else { now };
             store.expire(time);
             self.next_expiry =
                 self.expiry_interval().and_then(|interval| Instant::now().checked_add(interval));
@@ -242,15 +244,19 @@ impl<K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>> Writer<K, V, I> {
     }
 
     /// The earliest time that a reader may still ask for.
-    fn horizon(&self) -> Time {
+    fn horizon(&self, store: &Store<K, V, I>) -> Time {
+        if store.readers_behind.load(Ordering::SeqCst) > 0 {
+            return NO_TIME;
+        }
         self.uses.horizons.borrow().iter().map(|horizon| horizon.get()).min().unwrap_or(NO_TIME)
     }
 
     fn pruning_is_due(&self) -> bool {
-        self.context.is_first_in_process()
-            && self.horizon() != NO_TIME
-            && self.next_prune <= Instant::now()
-            && self.store.read().unwrap_or_else(PoisonError::into_inner).has_prunable(self.horizon())
+        self.context.is_first_in_process() && self.next_prune <= Instant::now() && {
+            let store = self.store.read().unwrap_or_else(PoisonError::into_inner);
+            let horizon = self.horizon(&store);
+            horizon != NO_TIME && store.has_prunable(horizon)
+        }
     }
 
     fn expiry_is_due(&self) -> bool {

@@ -3,12 +3,12 @@
 use std::thread;
 use std::time::Duration;
 
-use flott::{DataStream, Time, TumblingEventTimeWindows};
+use flott::{DataStream, EventTime, IntoInput, Time, TumblingEventTimeWindows};
 use flott_tests::checkpoints::CheckpointFolder;
 use flott_tests::dataflow::{Running, in_every_mode, sorted};
 use timely::dataflow::operators::Inspect;
 
-use super::{Inputs, Join, put};
+use super::{Inputs, Join, put, put_from};
 
 const EVENTS: Time = 900;
 const COPIES: usize = 400;
@@ -54,6 +54,37 @@ fn time_waits_for_the_records_that_are_left_for_later() {
                 .reduce(|sum, one| sum + one)
         });
         assert_eq!(job.finish().unwrap(), [100; 9]);
+    });
+}
+
+#[test]
+fn their_versions_stay_while_other_workers_are_far_ahead() {
+    in_every_mode(|options| {
+        // Whichever worker keeps the table, one of these keys is another's.
+        for key in 0..4_u32 {
+            let inputs = Inputs::loaded((0..EVENTS).map(|time| put_from(time, 1, time as u64)));
+            (0..3).for_each(|partition| inputs.events.send(partition, (0..EVENTS).map(|time| (time, 1))));
+            let sources = inputs.clone();
+            let mut job = Running::start(&options, move |env| {
+                let time = EventTime::new(|event: &(Time, u32)| event.0, Duration::ZERO);
+                let events = env.source(sources.events.clone().with_event_time(time)).key_by(move |_| key);
+                let (join, edits) = (events.connect(sources.table(env)), sources.edits.clone());
+                let copies = join.aligned().history(Duration::ZERO).process(|(time, _), table, out| {
+                    (0..100).for_each(|copy| out.collect((copy, time, table.get(&1).copied())));
+                    Ok(())
+                });
+                copies.filter(|(copy, ..)| *copy == 0).map(move |(_, time, row)| {
+                    // Each change is an occasion to drop versions.
+                    edits.send(0, [put(2, 0)]);
+                    row == Some(time as u64)
+                })
+            });
+            inputs.edits.advance(EVENTS);
+            let mut verdicts = job.next(1);
+            inputs.events.finish();
+            verdicts.extend(job.finish().unwrap());
+            assert_eq!(verdicts, [true; 3 * EVENTS as usize]);
+        }
     });
 }
 
