@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::mem;
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -13,18 +12,12 @@ use flott_runtime::{
     Progress, Record, Result, SideOutlets, Stamp, States, Time,
 };
 
+use super::backlog::Backlog;
 use super::join::Rules;
 use super::{Late, Store, TableFunction, TableIndex, TableJoin, TableKey, TableView, Uses};
 use crate::stream::Routing;
 use crate::wait::{Wait, warn_if_lost};
 use crate::{Collector, DataStream};
-
-/// The most records that a function is shown at a time.
-const PREVIEWED: usize = 64;
-
-/// A tick's results stay in memory until it closes. Once they outnumber their records by this many, the other records
-/// are left for later ticks.
-const MAX_SURPLUS: usize = 64 << 10;
 
 pub(super) fn build<'s, T: Data, K: TableKey, V: Data + PartialEq, I: TableIndex<K, V>, U: 'static, F>(
     join: TableJoin<'s, T, K, V, I>,
@@ -62,8 +55,7 @@ where
         brake: stage.brake(&record_clock, Some(&table.clock)),
         horizon,
         waiting: Vec::new(),
-        previewed: PREVIEWED,
-        is_behind: false,
+        backlog: Backlog::new(),
         announced: Progress::default(),
         reach: None,
         wait: Wait::default(),
@@ -89,11 +81,8 @@ struct Reader<T, K, V, I, U, F> {
     brake: Brake,
     horizon: Rc<Cell<Time>>,
     waiting: Vec<Record<T>>,
-    /// How many records the function is shown next, which is fewer when each has very many results.
-    previewed: usize,
-    /// Whether some records wait only because the last tick had results enough.
-    is_behind: bool,
-    /// The output's progress before that.
+    backlog: Backlog,
+    /// The output's progress when there was last no backlog.
     announced: Progress,
     /// The table can answer for records up to this time. `None` while it can answer for none.
     reach: Option<Time>,
@@ -148,12 +137,12 @@ where
         };
 
         let gives_up = self.has_waited_enough();
-        if has_moved || gives_up || self.is_behind {
+        if has_moved || gives_up || self.backlog.is_behind() {
             batches.insert(0, mem::take(&mut self.waiting));
         }
         self.handle(batches, reach, gives_up, table.loaded)?;
         self.context.counter("numRecordsWaiting").set(self.waiting.len() as u64);
-        if self.is_behind {
+        if self.backlog.is_behind() {
             // Time stands still for the records that are left.
             self.announcer.announce(self.announced.held_at(Some(END_OF_TIME)));
             self.brake.set(Braking::All);
@@ -243,8 +232,7 @@ where
         let (mut output, history) = (self.output.batch(), time::millis(self.rules.history));
         let mut view = TableView { store: &store, time: time::now(), loaded };
         let (mut late, mut unaligned) = (Vec::new(), 0);
-        let mut room = if self.may_fall_behind() { MAX_SURPLUS } else { usize::MAX };
-        let was_behind = mem::take(&mut self.is_behind);
+        self.backlog.begin_tick(self.may_fall_behind());
         for mut batch in batches {
             if self.rules.aligned {
                 let is_late = |Stamp { time, watermark, .. }| {
@@ -257,9 +245,8 @@ where
                 }
             }
             let mut records = batch.into_iter();
-            while records.len() > 0 && output.len() <= room {
-                let (count, earlier) = (records.len().min(self.previewed), output.len());
-                room = room.saturating_add(count);
+            while let Some(count) = self.backlog.next_run(records.len(), output.len()) {
+                let earlier = output.len();
                 self.function.preview(&records.as_slice()[..count], &view)?;
                 for Record { stamp, value } in records.by_ref().take(count) {
                     if self.rules.aligned {
@@ -272,16 +259,11 @@ where
                         &mut Collector::new(&mut output, &self.sides, stamp),
                     )?;
                 }
-                self.previewed = (count * MAX_SURPLUS / (output.len() - earlier + 1)).clamp(1, PREVIEWED);
+                self.backlog.ran(count, output.len() - earlier);
             }
-            self.is_behind |= records.len() > 0;
             self.waiting.extend(records);
         }
-        match (was_behind, self.is_behind) {
-            (false, true) => _ = store.readers_behind.fetch_add(1, Ordering::SeqCst),
-            (true, false) => _ = store.readers_behind.fetch_sub(1, Ordering::SeqCst),
-            _ => {}
-        }
+        self.backlog.end_tick(&store.readers_behind);
         drop((store, output));
         if unaligned > 0 {
             self.count_unaligned(unaligned);
