@@ -1,6 +1,7 @@
 //! The options that say where a job's results and leftovers go, and the sinks that they give.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -55,7 +56,8 @@ pub(crate) const UNMATCHED: OutputTag<Unmatched> = OutputTag::new("unmatched");
 pub(super) type MessageKey<T> = Box<dyn Fn(&T) -> Option<String>>;
 
 impl OutputArgs {
-    /// Refuses sinks, and a folder for `checkpoints`, that would be written over one of the `inputs` or each other.
+    /// Refuses sinks, and a folder for `checkpoints`, that would be written over one of the `inputs` or each other,
+    /// and files that are named as CSV.
     pub(super) fn check(&self, inputs: &[&Endpoint], checkpoints: Option<&Endpoint>) -> Result {
         let mut written = Vec::new();
         for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).chain(checkpoints)
@@ -73,6 +75,19 @@ impl OutputArgs {
                 )));
             }
             written.push(place);
+        }
+        let sinks = [
+            ("output", Some(&self.output)),
+            ("unmatched", self.unmatched.as_ref()),
+            ("rejects", self.rejects.as_ref()),
+        ];
+        for (option, sink) in sinks {
+            let file = sink.and_then(Endpoint::path).filter(|path| !path.is_dir());
+            if let Some(name) = file.map(Path::to_string_lossy).filter(|name| ByExtension::means_csv(name)) {
+                return Err(Error::settings(format!(
+                    "--{option} writes JSON lines, which {name} would pass off as CSV; end its name in .jsonl"
+                )));
+            }
         }
         Ok(())
     }
@@ -136,11 +151,6 @@ impl OutputArgs {
         #[cfg_attr(not(feature = "kafka"), expect(unused_variables))] key: Option<MessageKey<T>>,
     ) -> Result {
         let added = match sink {
-            Endpoint::Path(path) if ByExtension::means_csv(&path.to_string_lossy()) && !path.is_dir() => {
-                return Err(Error::settings(format!(
-                    "--{option} writes JSON lines, which {sink} would pass off as CSV; end its name in .jsonl"
-                )));
-            }
             Endpoint::Path(path) => {
                 let files = self
                     .roll_size
