@@ -59,9 +59,13 @@ impl OutputArgs {
     /// Refuses sinks, and a folder for `checkpoints`, that would be written over one of the `inputs` or each other,
     /// and files that are named as CSV.
     pub(super) fn check(&self, inputs: &[&Endpoint], checkpoints: Option<&Endpoint>) -> Result {
+        let sinks = [
+            ("output", Some(&self.output)),
+            ("unmatched", self.unmatched.as_ref()),
+            ("rejects", self.rejects.as_ref()),
+        ];
         let mut written = Vec::new();
-        for sink in [&self.output].into_iter().chain(&self.unmatched).chain(&self.rejects).chain(checkpoints)
-        {
+        for sink in sinks.into_iter().filter_map(|(_, sink)| sink).chain(checkpoints) {
             let Some(place) = sink.location() else { continue };
             let holds_it =
                 |input: &&&Endpoint| input.location().is_some_and(|input| place.starts_with(input));
@@ -76,11 +80,6 @@ impl OutputArgs {
             }
             written.push(place);
         }
-        let sinks = [
-            ("output", Some(&self.output)),
-            ("unmatched", self.unmatched.as_ref()),
-            ("rejects", self.rejects.as_ref()),
-        ];
         for (option, sink) in sinks {
             let file = sink.and_then(Endpoint::path).filter(|path| !path.is_dir());
             if let Some(name) = file.map(Path::to_string_lossy).filter(|name| ByExtension::means_csv(name)) {
